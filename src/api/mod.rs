@@ -1,0 +1,1 @@
+//! The SparkContext, transformations and actions as a Rust API.

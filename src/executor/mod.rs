@@ -1,0 +1,1 @@
+//! The local thread pool, and the pipeline that a task runs.

@@ -1,0 +1,1 @@
+//! Text, CSV, JSON and object files: splits in, committed folders out.

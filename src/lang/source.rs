@@ -1,0 +1,60 @@
+//! The text that users wrote, and places in it.
+
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SourceId(pub u32);
+
+/// A place in a source: the byte at which a token starts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Site {
+    pub source: SourceId,
+    pub offset: u32,
+}
+
+/// A file, or one entry at the prompt.
+#[derive(Debug)]
+pub struct Source {
+    pub name: String,
+    /// The number of the text's first line: at the prompt, lines count on from entry to entry.
+    pub first_line: usize,
+    pub text: String,
+    line_starts: Vec<usize>,
+}
+
+impl Source {
+    /// The number of the line that holds `offset`.
+    pub fn line(&self, offset: usize) -> usize {
+        self.first_line + self.line_starts.partition_point(|start| *start <= offset) - 1
+    }
+}
+
+/// Every source of a session. Clones share the list.
+#[derive(Clone, Default)]
+pub struct Sources(Arc<RwLock<Vec<Arc<Source>>>>);
+
+impl Sources {
+    pub fn add(&self, name: &str, first_line: usize, text: &str) -> SourceId {
+        let breaks = memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1);
+        let line_starts = std::iter::once(0).chain(breaks).collect();
+        let mut sources = self.0.write();
+        sources.push(Arc::new(Source { name: name.to_owned(), first_line, text: text.to_owned(), line_starts }));
+        // Ids start at 1, which leaves the default site for code that no user wrote.
+        SourceId(sources.len() as u32)
+    }
+
+    pub fn get(&self, id: SourceId) -> Option<Arc<Source>> {
+        self.0.read().get((id.0 as usize).checked_sub(1)?).cloned()
+    }
+
+    /// `name:line`, as in Spark's call sites.
+    pub fn describe(&self, site: Site) -> String {
+        match self.get(site.source) {
+            Some(source) => format!("{}:{}", source.name, source.line(site.offset as usize)),
+            None => "<unknown>:0".to_owned(),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Lineage as data: RDDs, their dependencies and their partitioners.

@@ -1,0 +1,1 @@
+//! Cuts jobs into stages, and runs only the missing ones.

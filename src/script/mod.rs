@@ -1,0 +1,1 @@
+//! `sc` and RDDs bound into Rhai.

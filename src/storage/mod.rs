@@ -1,0 +1,1 @@
+//! Shuffle blocks, cached partitions, the memory budget and spill files.

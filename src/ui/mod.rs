@@ -1,0 +1,1 @@
+//! Listeners and views: the progress bar, tables, pictures and the web page.

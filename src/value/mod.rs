@@ -1,0 +1,44 @@
+//! The record type: layout, equality, order, hashes, bytes, and conversion to and from Rhai.
+//!
+//! A [`Value`] is two words and borrows its contents, so a record costs no allocation of its own and
+//! nothing to drop. Whatever keeps a record copies it: into [`Rows`], an [`Owned`] or a [`Packed`].
+
+mod arena;
+mod dynamic;
+mod json;
+mod key;
+mod owned;
+mod packed;
+mod repr;
+mod shape;
+mod text;
+pub mod wire;
+
+pub use arena::Arena;
+pub use dynamic::Dict;
+pub use key::{compare_int_float, exact_int};
+pub use owned::{Owned, Rows};
+pub use packed::{Packed, Reader};
+pub use repr::{MAX_LEN, Tag, Value, View};
+pub use shape::{Fields, Shape};
+
+/// How deeply the arrays and maps of a record may nest.
+pub const MAX_DEPTH: usize = 512;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ValueError {
+    #[error("cannot order {0} against {1}; sort by numbers, text, or arrays of them, of one type")]
+    Unsortable(String, String),
+    #[error("{0} is not plain data; a record is (), a bool, a number, a char, text, a blob, an array or a map")]
+    NotPlain(String),
+    #[error("a value is nested more than {MAX_DEPTH} levels deep")]
+    TooDeep,
+    #[error("a value holds more than {MAX_LEN} bytes or items")]
+    TooLong,
+}
+
+/// Steps into a nested value. A loop can nest values past any stack before a limit sees them.
+#[inline]
+fn deeper<R>(step: impl FnOnce() -> R) -> R {
+    stacker::maybe_grow(64 << 10, 1 << 20, step)
+}

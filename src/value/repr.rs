@@ -1,0 +1,364 @@
+//! How a value is laid out: two words, which compiled code reads and writes directly.
+
+#![allow(unsafe_code, reason = "packs references into two words")]
+
+use std::marker::PhantomData;
+use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
+
+use rhai::Dynamic;
+
+use super::{Arena, Fields, Shape};
+
+/// The low byte of a value's head. Kinds from `Str` on point to memory.
+#[repr(u8)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Tag {
+    Unit,
+    Bool,
+    Int,
+    Float,
+    Char,
+    Str,
+    Blob,
+    Array,
+    Map,
+    Dict,
+    Foreign,
+}
+
+/// The head's second byte. It is zero, except where compiled code may change the value in place.
+pub(crate) const ROOM_MASK: u64 = 0xff00;
+/// The head's upper half holds the number of bytes or items.
+pub(crate) const LEN_SHIFT: u32 = 32;
+/// The most bytes in one text, and the most items in one array or map.
+pub const MAX_LEN: usize = (1 << 31) - 1;
+
+/// A record, or part of one. It borrows its contents, usually from an [`Arena`].
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Value<'a> {
+    head: u64,
+    data: u64,
+    contents: PhantomData<&'a ()>,
+}
+
+/// A [`Value`] taken apart, for `match`.
+#[derive(Clone, Copy)]
+pub enum View<'a> {
+    Unit,
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Char(char),
+    Str(&'a str),
+    Blob(&'a [u8]),
+    Array(&'a [Value<'a>]),
+    /// An object map: text keys, listed in sorted order.
+    Map(Fields<'a>),
+    /// A dictionary: keys of any type, listed in the order they were added.
+    Dict(Fields<'a>),
+    /// Anything else that Rhai has, such as a range or a regex. It cannot be packed.
+    Foreign(&'a Dynamic),
+}
+
+impl<'a> Value<'a> {
+    pub const UNIT: Self = Self::scalar(Tag::Unit, 0);
+
+    #[inline]
+    const fn scalar(tag: Tag, data: u64) -> Self {
+        Self { head: tag as u64, data, contents: PhantomData }
+    }
+
+    #[inline]
+    pub(super) fn pointing<T>(tag: Tag, pointer: *const T, len: usize) -> Self {
+        // Builders refuse longer contents with an error; a wrapped length would lose data.
+        assert!(len <= u32::MAX as usize, "a value is longer than its head can say");
+        Self {
+            head: tag as u64 | (len as u64) << LEN_SHIFT,
+            data: pointer.expose_provenance() as u64,
+            contents: PhantomData,
+        }
+    }
+
+    /// # Safety
+    /// The words must be those of a value whose contents last for `'a`.
+    #[inline]
+    pub(crate) const unsafe fn from_words(head: u64, data: u64) -> Self {
+        Self { head, data, contents: PhantomData }
+    }
+
+    #[inline]
+    pub(crate) const fn words(self) -> (u64, u64) {
+        (self.head, self.data)
+    }
+
+    /// # Safety
+    /// The contents must last for as long as the result is used.
+    #[inline]
+    pub(crate) const unsafe fn detach<'b>(self) -> Value<'b> {
+        Value { head: self.head, data: self.data, contents: PhantomData }
+    }
+
+    #[inline]
+    pub const fn bool(value: bool) -> Self {
+        Self::scalar(Tag::Bool, value as u64)
+    }
+
+    #[inline]
+    pub const fn int(value: i64) -> Self {
+        Self::scalar(Tag::Int, value as u64)
+    }
+
+    #[inline]
+    pub const fn float(value: f64) -> Self {
+        Self::scalar(Tag::Float, value.to_bits())
+    }
+
+    #[inline]
+    pub const fn char(value: char) -> Self {
+        Self::scalar(Tag::Char, value as u64)
+    }
+
+    /// Borrows the text; [`Arena::str`] copies it.
+    #[inline]
+    pub fn str(text: &'a str) -> Self {
+        Self::pointing(Tag::Str, text.as_ptr(), text.len())
+    }
+
+    #[inline]
+    pub fn blob(bytes: &'a [u8]) -> Self {
+        Self::pointing(Tag::Blob, bytes.as_ptr(), bytes.len())
+    }
+
+    /// Borrows the items; [`Arena::array`] copies them.
+    #[inline]
+    pub fn array(items: &'a [Value<'a>]) -> Self {
+        Self::pointing(Tag::Array, items.as_ptr(), items.len())
+    }
+
+    #[inline]
+    pub fn tag(self) -> Tag {
+        // SAFETY: every constructor puts a `Tag` in the low byte.
+        unsafe { std::mem::transmute(self.head as u8) }
+    }
+
+    /// Whether the value is whole in its two words, and so borrows nothing.
+    #[inline]
+    pub fn is_scalar(self) -> bool {
+        self.tag() < Tag::Str
+    }
+
+    /// The same value with any lifetime, if it borrows nothing.
+    #[inline]
+    pub fn as_scalar<'b>(self) -> Option<Value<'b>> {
+        // SAFETY: a scalar has no contents.
+        self.is_scalar().then(|| unsafe { self.detach() })
+    }
+
+    /// Bytes of text, or items of a container.
+    #[inline]
+    pub(crate) fn raw_len(self) -> usize {
+        (self.head >> LEN_SHIFT) as usize
+    }
+
+    #[inline]
+    fn slice<T>(self) -> &'a [T] {
+        // SAFETY: callers have checked the tag, which says that `data` points to `raw_len` of `T`.
+        unsafe { std::slice::from_raw_parts(with_exposed_provenance(self.data as usize), self.raw_len()) }
+    }
+
+    #[inline]
+    fn fields(self) -> Fields<'a> {
+        // SAFETY: the word before a map's values points to its shape, which lasts as long.
+        let shape = unsafe { *with_exposed_provenance::<&Shape<'a>>(self.data as usize - 8) };
+        Fields { shape, values: self.slice() }
+    }
+
+    #[inline(always)]
+    pub fn view(self) -> View<'a> {
+        match self.tag() {
+            Tag::Unit => View::Unit,
+            Tag::Bool => View::Bool(self.data != 0),
+            Tag::Int => View::Int(self.data as i64),
+            Tag::Float => View::Float(f64::from_bits(self.data)),
+            Tag::Char => View::Char(char::from_u32(self.data as u32).unwrap_or_default()),
+            // SAFETY: a `Str` is only ever made from a `str`.
+            Tag::Str => View::Str(unsafe { std::str::from_utf8_unchecked(self.slice()) }),
+            Tag::Blob => View::Blob(self.slice()),
+            Tag::Array => View::Array(self.slice()),
+            Tag::Map => View::Map(self.fields()),
+            Tag::Dict => View::Dict(self.fields()),
+            // SAFETY: `Arena::foreign` keeps the value alive for `'a`.
+            Tag::Foreign => View::Foreign(unsafe { &*with_exposed_provenance(self.data as usize) }),
+        }
+    }
+
+    #[inline]
+    pub fn as_int(self) -> Option<i64> {
+        (self.tag() == Tag::Int).then_some(self.data as i64)
+    }
+
+    #[inline]
+    pub fn as_bool(self) -> Option<bool> {
+        (self.tag() == Tag::Bool).then_some(self.data != 0)
+    }
+
+    /// An int or a float, as a float.
+    #[inline]
+    pub fn as_number(self) -> Option<f64> {
+        match self.view() {
+            View::Int(n) => Some(n as f64),
+            View::Float(x) => Some(x),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn as_str(self) -> Option<&'a str> {
+        if let View::Str(text) = self.view() { Some(text) } else { None }
+    }
+
+    #[inline]
+    pub fn as_array(self) -> Option<&'a [Value<'a>]> {
+        (self.tag() == Tag::Array).then(|| self.slice())
+    }
+
+    /// The key and value of a two-element array.
+    #[inline]
+    pub fn as_pair(self) -> Option<(Value<'a>, Value<'a>)> {
+        match self.as_array()? {
+            [key, value] => Some((*key, *value)),
+            _ => None,
+        }
+    }
+
+    /// The entries of an object map or a dictionary.
+    #[inline]
+    pub fn as_fields(self) -> Option<Fields<'a>> {
+        matches!(self.tag(), Tag::Map | Tag::Dict).then(|| self.fields())
+    }
+
+    #[inline]
+    pub fn is_unit(self) -> bool {
+        self.tag() == Tag::Unit
+    }
+}
+
+#[allow(clippy::mut_from_ref, reason = "each call hands out fresh memory")]
+impl Arena {
+    /// A copy of `items` that lasts as long as the arena's values.
+    #[inline]
+    pub fn slice<T: Copy>(&self, items: &[T]) -> &mut [T] {
+        const { assert!(align_of::<T>() <= 8) };
+        let start = self.alloc(size_of_val(items)).cast::<T>();
+        // SAFETY: the room is fresh, aligned and as long as `items`.
+        unsafe {
+            start.copy_from_nonoverlapping(items.as_ptr(), items.len());
+            std::slice::from_raw_parts_mut(start, items.len())
+        }
+    }
+
+    /// `len` copies of `item`, to be overwritten.
+    #[inline]
+    pub fn filled<T: Copy>(&self, len: usize, item: T) -> &mut [T] {
+        const { assert!(align_of::<T>() <= 8) };
+        let start = self.alloc(len * size_of::<T>()).cast::<T>();
+        // SAFETY: the room is fresh and aligned, and every item is written before the slice is made.
+        unsafe {
+            (0..len).for_each(|i| start.add(i).write(item));
+            std::slice::from_raw_parts_mut(start, len)
+        }
+    }
+
+    #[inline]
+    pub fn str(&self, text: &str) -> Value<'_> {
+        Value::pointing(Tag::Str, self.slice(text.as_bytes()).as_ptr(), text.len())
+    }
+
+    /// A copy of `text`, changed in place.
+    #[inline]
+    pub fn edited_str(&self, text: &str, edit: impl FnOnce(&mut str)) -> Value<'_> {
+        // SAFETY: the bytes are those of a `str`.
+        let copy = unsafe { std::str::from_utf8_unchecked_mut(self.slice(text.as_bytes())) };
+        edit(copy);
+        Value::str(copy)
+    }
+
+    /// The pieces, one after another.
+    #[inline]
+    pub fn concat(&self, pieces: &[&str]) -> Value<'_> {
+        let len = pieces.iter().map(|piece| piece.len()).sum();
+        let start = self.alloc(len);
+        let mut at = start;
+        for piece in pieces {
+            // SAFETY: the room is fresh and as long as all the pieces.
+            unsafe {
+                at.copy_from_nonoverlapping(piece.as_ptr(), piece.len());
+                at = at.add(piece.len());
+            }
+        }
+        Value::pointing(Tag::Str, start, len)
+    }
+
+    /// An array of these items. Their own contents stay where they are.
+    #[inline]
+    pub fn array<'a>(&'a self, items: &[Value<'a>]) -> Value<'a> {
+        Value::array(self.slice(items))
+    }
+
+    #[inline]
+    pub fn pair<'a>(&'a self, key: Value<'a>, value: Value<'a>) -> Value<'a> {
+        self.array(&[key, value])
+    }
+
+    /// An array of all that `items` gives, which may itself allocate here.
+    #[inline]
+    pub fn collect<'a>(&'a self, items: impl Iterator<Item = Value<'a>>) -> Value<'a> {
+        let mut room = items.size_hint().0.max(8);
+        let mut start = self.alloc(room * 16).cast::<Value<'a>>();
+        let mut len = 0;
+        for item in items {
+            // SAFETY: `start` has room for `room` values, of which the first `len` are written.
+            unsafe {
+                if len == room {
+                    if !self.extend(start.add(room).addr(), room * 16) {
+                        let larger = self.alloc(room * 32).cast::<Value<'a>>();
+                        larger.copy_from_nonoverlapping(start, len);
+                        start = larger;
+                    }
+                    room *= 2;
+                }
+                start.add(len).write(item);
+            }
+            len += 1;
+        }
+        Value::pointing(Tag::Array, start, len)
+    }
+
+    /// A map (or, with `Tag::Dict`, a dictionary) whose values, in the shape's order, `fill` writes.
+    #[inline]
+    pub fn fill_map<'a>(&'a self, tag: Tag, shape: &'a Shape<'a>, fill: impl FnOnce(&mut [Value<'a>])) -> Value<'a> {
+        let tag = if tag == Tag::Dict { Tag::Dict } else { Tag::Map };
+        let len = shape.keys().len();
+        let start = self.alloc_map(shape, len);
+        // SAFETY: there is room for `len` values, and each is written before the slice is made.
+        fill(unsafe {
+            (0..len).for_each(|i| start.add(i).write(Value::UNIT));
+            std::slice::from_raw_parts_mut(start, len)
+        });
+        Value::pointing(tag, start, len)
+    }
+
+    /// Room for `room` values, after a word that points to `shape`.
+    #[inline]
+    pub(super) fn alloc_map<'a>(&'a self, shape: &'a Shape<'a>, room: usize) -> *mut Value<'a> {
+        let start = self.alloc(8 + room * 16);
+        // SAFETY: the room is fresh, aligned and at least a word long.
+        unsafe { start.cast::<&Shape<'a>>().write(shape) };
+        with_exposed_provenance_mut(start.addr() + 8)
+    }
+
+    pub fn foreign(&self, value: Dynamic) -> Value<'_> {
+        Value::pointing(Tag::Foreign, self.keep(value), 0)
+    }
+}
