@@ -1,1 +1,5 @@
 //! The local thread pool, and the pipeline that a task runs.
+
+mod task;
+
+pub use task::*;

@@ -1,1 +1,5 @@
 //! Lineage as data: RDDs, their dependencies and their partitioners.
+
+mod op;
+
+pub use op::*;
