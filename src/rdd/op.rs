@@ -228,7 +228,7 @@ impl Op {
                 Vec::new()
             }
             (Self::Coalesce, [count]) => slice(*count as u64, partitions, partition).map(|p| (0, p as usize)).collect(),
-            (Self::Cartesian, [_, right @ 1..]) => vec![(0, partition / right), (1, partition % right)],
+            (Self::Cartesian, [_, right @ (1..)]) => vec![(0, partition / right), (1, partition % right)],
             _ => (0..inputs.len()).map(|input| (input, partition)).collect(),
         }
     }
