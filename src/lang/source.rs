@@ -15,6 +15,13 @@ pub struct Site {
     pub offset: u32,
 }
 
+impl Site {
+    /// False for the library's own code, whose errors belong to its caller.
+    pub fn is_in_source(self) -> bool {
+        self.source != SourceId::default()
+    }
+}
+
 /// A file, or one entry at the prompt.
 #[derive(Debug)]
 pub struct Source {

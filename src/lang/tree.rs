@@ -15,7 +15,7 @@ pub type Name = Arc<str>;
 /// A `fn` or a closure.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Function {
-    /// Unique in the session, so it stands for the code in caches.
+    /// Given by the rewrite, and never to other code, so it stands for the code in caches.
     pub id: u64,
     /// `None` for a closure.
     pub name: Option<Name>,
@@ -184,4 +184,175 @@ pub enum BinaryOp {
     GreaterOrEqual,
     Range,
     RangeInclusive,
+}
+
+impl BinaryOp {
+    pub const ALL: [Self; 19] = {
+        use BinaryOp::*;
+        [
+            Add,
+            Subtract,
+            Multiply,
+            Divide,
+            Remainder,
+            Power,
+            ShiftLeft,
+            ShiftRight,
+            BitAnd,
+            BitOr,
+            BitXor,
+            Equal,
+            NotEqual,
+            Less,
+            LessOrEqual,
+            Greater,
+            GreaterOrEqual,
+            Range,
+            RangeInclusive,
+        ]
+    };
+
+    pub fn symbol(self) -> &'static str {
+        ["+", "-", "*", "/", "%", "**", "<<", ">>", "&", "|", "^", "==", "!=", "<", "<=", ">", ">=", "..", "..="]
+            [self as usize]
+    }
+
+    pub fn is_comparison(self) -> bool {
+        (Self::Equal as u8..=Self::GreaterOrEqual as u8).contains(&(self as u8))
+    }
+}
+
+impl UnaryOp {
+    pub const ALL: [Self; 3] = [Self::Negate, Self::Plus, Self::Not];
+
+    pub fn symbol(self) -> &'static str {
+        ["-", "+", "!"][self as usize]
+    }
+}
+
+impl Call {
+    pub fn is_method(&self) -> bool {
+        matches!(self.style, Style::Method | Style::OptionalMethod)
+    }
+}
+
+/// Lists an expression's direct parts, by `&` or by `&mut`. A closure's body is not among them.
+macro_rules! parts {
+    ($kind:expr, $iter:ident, $($borrow:tt)+) => {
+        match $kind {
+            Kind::Const(_) | Kind::Var(_) | Kind::Lambda(_) | Kind::Continue => Vec::new(),
+            Kind::Array(items) | Kind::Template(items) | Kind::Block(items) => items.$iter().collect(),
+            Kind::Map(fields) => fields.$iter().map(|(_, value)| value).collect(),
+            Kind::Unary(_, a) | Kind::Break(a) | Kind::Return(a) | Kind::Throw(a) => vec![$($borrow)+ **a],
+            Kind::Let { value: a, .. } | Kind::Import { path: a, .. } => vec![$($borrow)+ **a],
+            Kind::Binary(_, a, b)
+            | Kind::Logic(_, a, b)
+            | Kind::Assign { value: a, target: b, .. }
+            | Kind::While { test: a, body: b }
+            | Kind::DoWhile { body: a, test: b }
+            | Kind::For { over: a, body: b, .. }
+            | Kind::Try { body: a, handler: b, .. } => vec![$($borrow)+ **a, $($borrow)+ **b],
+            Kind::Access(access) => match $($borrow)+ **access {
+                Access { base, key: Key::Index(index), .. } => vec![base, index],
+                Access { base, .. } => vec![base],
+            },
+            Kind::Call(call) => call.args.$iter().collect(),
+            Kind::If { test, then, otherwise } => vec![$($borrow)+ **test, $($borrow)+ **then, $($borrow)+ **otherwise],
+            Kind::Switch { subject, arms } => {
+                let arms = arms.$iter().flat_map(|Arm { guard, body, .. }| guard.$iter().chain([body]));
+                std::iter::once($($borrow)+ **subject).chain(arms).collect()
+            }
+        }
+    };
+}
+
+impl Expr {
+    pub fn unit(site: Site) -> Self {
+        Self { kind: Kind::Const(Owned::UNIT), site }
+    }
+
+    pub fn parts(&self) -> Vec<&Expr> {
+        parts!(&self.kind, iter, &)
+    }
+
+    pub fn parts_mut(&mut self) -> Vec<&mut Expr> {
+        parts!(&mut self.kind, iter_mut, &mut)
+    }
+
+    /// Shows `visit` this expression and all within it, the bodies of closures too.
+    pub fn walk<'e>(&'e self, visit: &mut impl FnMut(&'e Expr)) {
+        visit(self);
+        match &self.kind {
+            Kind::Lambda(function) => function.body.walk(visit),
+            _ => self.parts().into_iter().for_each(|part| part.walk(visit)),
+        }
+    }
+
+    pub fn any(&self, mut test: impl FnMut(&Expr) -> bool) -> bool {
+        let mut found = false;
+        self.walk(&mut |expr| found |= test(expr));
+        found
+    }
+
+    /// What a chain of indexes and fields starts from, and the links of the chain in order.
+    pub fn path(&self) -> (&Expr, Vec<(&Access, Site)>) {
+        let (mut root, mut links) = (self, Vec::new());
+        while let Kind::Access(access) = &root.kind {
+            links.push((&**access, root.site));
+            root = &access.base;
+        }
+        links.reverse();
+        (root, links)
+    }
+
+    /// The variable that this place belongs to, or `None` if it is no place.
+    pub fn place_root(&self) -> Option<&Name> {
+        match &self.kind {
+            Kind::Var(name) => Some(name),
+            Kind::Access(access) => access.base.place_root(),
+            _ => None,
+        }
+    }
+}
+
+impl Function {
+    /// Whether the function reads or changes the value that it is called on.
+    pub fn uses_this(&self) -> bool {
+        fn uses(expr: &Expr) -> bool {
+            matches!(&expr.kind, Kind::Var(name) if &**name == "this") || expr.parts().into_iter().any(uses)
+        }
+        self.this_type.is_some() || uses(&self.body)
+    }
+
+    /// Shows `visit` each expression of the body, with the names that the function has declared there.
+    pub fn walk_scoped<'e>(&'e self, visit: &mut dyn FnMut(&'e Expr, &[&'e Name])) {
+        scoped(&self.body, &mut self.params.iter().collect(), visit);
+    }
+}
+
+fn scoped<'e>(expr: &'e Expr, declared: &mut Vec<&'e Name>, visit: &mut dyn FnMut(&'e Expr, &[&'e Name])) {
+    visit(expr, declared);
+    let outer = declared.len();
+    match &expr.kind {
+        Kind::Let { name, value, .. } => {
+            scoped(value, declared, visit);
+            return declared.push(name);
+        }
+        Kind::Lambda(function) => {
+            declared.extend(&function.params);
+            scoped(&function.body, declared, visit);
+        }
+        Kind::For { item, counter, over, body } => {
+            scoped(over, declared, visit);
+            declared.extend(counter.iter().chain([item]));
+            scoped(body, declared, visit);
+        }
+        Kind::Try { body, error, handler } => {
+            scoped(body, declared, visit);
+            declared.extend(error);
+            scoped(handler, declared, visit);
+        }
+        _ => expr.parts().into_iter().for_each(|part| scoped(part, declared, visit)),
+    }
+    declared.truncate(outer);
 }

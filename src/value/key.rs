@@ -75,6 +75,16 @@ fn hash_bytes(bytes: &[u8]) -> u64 {
 }
 
 impl Value<'_> {
+    /// Whether nothing in it is [`View::Foreign`].
+    pub fn is_plain(self) -> bool {
+        let are_plain = |items: &[Value]| items.iter().all(|item| item.tag() <= Tag::Str || deeper(|| item.is_plain()));
+        match self.view() {
+            View::Array(items) => are_plain(items),
+            View::Map(fields) | View::Dict(fields) => are_plain(fields.shape.keys()) && are_plain(fields.values),
+            _ => self.tag() != Tag::Foreign,
+        }
+    }
+
     /// A well-mixed hash for tables. Equal keys have equal hashes.
     #[inline]
     pub fn key_hash(self) -> u64 {

@@ -11,6 +11,7 @@ mod owned;
 mod packed;
 mod repr;
 mod shape;
+mod strings;
 mod text;
 pub mod wire;
 

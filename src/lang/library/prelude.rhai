@@ -1,0 +1,156 @@
+// The methods that call a closure. Each is parsed when a script first mentions its name.
+// `__visit(f, item, position [, first])` calls `f` with as many of `first`, `item` and `position` as it takes.
+
+fn array.map(f) {
+    let mapped = [];
+    for (item, i) in this { mapped.push(__visit(f, item, i)); }
+    mapped
+}
+
+fn array.filter(f) {
+    let kept = [];
+    for (item, i) in this { if __visit(f, item, i) { kept.push(item); } }
+    kept
+}
+
+fn array.flat_map(f) {
+    let all = [];
+    for (item, i) in this { all.append(__items(__visit(f, item, i))); }
+    all
+}
+
+fn array.foreach(f) {
+    for (item, i) in this { __visit(f, item, i); }
+}
+
+fn array.some(f) {
+    for (item, i) in this { if __visit(f, item, i) { return true; } }
+    false
+}
+
+fn array.all(f) {
+    for (item, i) in this { if __visit(f, item, i) { } else { return false; } }
+    true
+}
+
+fn array.find(f) {
+    for (item, i) in this { if __visit(f, item, i) { return item; } }
+}
+
+fn array.find_map(f) {
+    for (item, i) in this {
+        let found = __visit(f, item, i);
+        if found != () { return found; }
+    }
+}
+
+fn array.index_of(f) {
+    if __is_fn(f) {
+        for (item, i) in this { if __visit(f, item, i) { return i; } }
+        -1
+    } else {
+        this.__method("index_of", [f])
+    }
+}
+
+fn array.reduce(f) {
+    if this.is_empty() { return; }
+    let total = this[0];
+    for (item, i) in this { if i > 0 { total = __visit(f, item, i, total); } }
+    total
+}
+
+fn array.reduce(f, total) {
+    for (item, i) in this { total = __visit(f, item, i, total); }
+    total
+}
+
+fn array.reduce_rev(f) {
+    if this.is_empty() { return; }
+    let total = this[-1];
+    let i = this.len() - 1;
+    while i > 0 { i -= 1; total = __visit(f, this[i], i, total); }
+    total
+}
+
+fn array.reduce_rev(f, total) {
+    let i = this.len();
+    while i > 0 { i -= 1; total = __visit(f, this[i], i, total); }
+    total
+}
+
+fn array.zip(others, f) {
+    let zipped = [];
+    for (pair, i) in this.zip(others) { zipped.push(__visit(f, pair[1], i, pair[0])); }
+    zipped
+}
+
+fn array.retain(f) {
+    if __is_fn(f) {
+        let kept = [];
+        let dropped = [];
+        for (item, i) in this { if __visit(f, item, i) { kept.push(item); } else { dropped.push(item); } }
+        this = kept;
+        dropped
+    } else {
+        this.__method("retain", [f])
+    }
+}
+
+fn array.drain(f) {
+    if __is_fn(f) {
+        let drained = this;
+        this = drained.retain(f);
+        drained
+    } else {
+        this.__method("drain", [f])
+    }
+}
+
+fn array.sort_by_key(f) {
+    this = __sorted_by(this, this.map(f));
+}
+
+fn array.sort_by(f) {
+    this.sort(f);
+    return;
+}
+
+// A stable merge sort, in runs that double.
+fn array.sort(f) {
+    let len = this.len();
+    let run = 1;
+    while run < len {
+        let merged = [];
+        let start = 0;
+        while start < len {
+            let left = start;
+            let middle = min(start + run, len);
+            let right = middle;
+            start = min(middle + run, len);
+            while left < middle || right < start {
+                if left == middle || (right < start && __is_before(f.call(this[right], this[left]))) {
+                    merged.push(this[right]);
+                    right += 1;
+                } else {
+                    merged.push(this[left]);
+                    left += 1;
+                }
+            }
+        }
+        this = merged;
+        run *= 2;
+    }
+}
+
+fn map.map(f) {
+    let mapped = #{};
+    for (key, i) in this.keys() { mapped[key] = __visit(f, this[key], i, key); }
+    mapped
+}
+
+fn map.filter(f) {
+    let kept = #{};
+    for (key, i) in this.keys() { if __visit(f, this[key], i, key) { kept[key] = this[key]; } }
+    kept
+}

@@ -1,0 +1,64 @@
+//! A range works wherever an array is taken.
+
+use std::ops::{Range, RangeInclusive};
+use std::sync::LazyLock;
+
+use rhai::{AST, Array, Dynamic, Engine, Scope};
+
+use super::{Fallible, entries};
+use crate::lang::{ScriptError, translate};
+
+/// The longest range that is turned into an array.
+const MAX_EXPANDED: usize = 100_000_000;
+
+/// Ranges with a step, `chars()` and `bits()`, whose types Rhai keeps to itself.
+fn is_stream(value: &Dynamic) -> bool {
+    value.is_variant() && ["StepRange", "CharsStream", "BitRange"].iter().any(|name| value.type_name().contains(name))
+}
+
+fn expand(items: impl Iterator<Item = i64>) -> Result<Array, ScriptError> {
+    if items.size_hint().0 > MAX_EXPANDED {
+        let error = ScriptError::new(format!("a range of more than {MAX_EXPANDED} numbers cannot be used as an array"));
+        return Err(error.help("loop over it with `for`, or make it an RDD with `sc.range`"));
+    }
+    Ok(items.map(Dynamic::from).collect())
+}
+
+/// The items of an array, a range or `chars()`; `None` for anything else.
+pub fn as_array(value: &Dynamic) -> Option<Result<Array, ScriptError>> {
+    static COLLECT: LazyLock<(Engine, AST)> = LazyLock::new(|| {
+        let engine = Engine::new();
+        let code = format!(
+            "let all = []; for x in items {{ if all.len >= {MAX_EXPANDED} {{ throw `the range is too long for an array` }} all.push(x) }} all"
+        );
+        let ast = engine.compile(code).unwrap_or_default();
+        (engine, ast)
+    });
+    if let Ok(items) = value.as_array_ref() {
+        Some(Ok(items.clone()))
+    } else if let Some(range) = value.read_lock::<Range<i64>>() {
+        Some(expand(range.clone()))
+    } else if let Some(range) = value.read_lock::<RangeInclusive<i64>>() {
+        Some(expand(range.clone()))
+    } else {
+        is_stream(value).then(|| {
+            let mut scope = Scope::new();
+            scope.push_dynamic("items", value.flatten_clone());
+            COLLECT.0.eval_ast_with_scope(&mut scope, &COLLECT.1).map_err(|error| translate::plain(&error))
+        })
+    }
+}
+
+/// After a call of one of the array functions has failed: turns its ranges into arrays, and says if it had any.
+pub fn expand_ranges(name: &str, args: &mut [&mut Dynamic]) -> Fallible<bool> {
+    let is_range = |value: &Dynamic| value.is::<Range<i64>>() || value.is::<RangeInclusive<i64>>() || is_stream(value);
+    let is_on_items = args.first().is_some_and(|first| first.is_array() || is_range(first));
+    let takes_arrays = || name == "+" || entries().iter().any(|entry| entry.name == name && entry.receiver == "array");
+    if !is_on_items || !args.iter().any(|arg| is_range(arg)) || !takes_arrays() {
+        return Ok(false);
+    }
+    for arg in args.iter_mut().filter(|arg| is_range(arg)) {
+        **arg = as_array(arg).transpose()?.unwrap_or_default().into();
+    }
+    Ok(true)
+}
