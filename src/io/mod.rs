@@ -1,73 +1,61 @@
 //! Text, CSV, JSON and object files: splits in, committed output out.
-#![allow(dead_code, reason = "the readers and writers follow")]
+//!
+//! The driver calls [`plan`], and a task calls [`read`] on its [`Split`]. Records borrow from a small
+//! buffer that is reused. To save, the driver holds a [`Staging`] while each task fills a [`PartWriter`].
 
+mod csv;
 mod error;
+mod input;
+mod json;
+mod objects;
 mod options;
+mod part;
+mod paths;
+mod split;
+mod staging;
+mod text;
+mod transcode;
+mod window;
 
-use serde::{Deserialize, Serialize};
-
-use crate::value::Value;
 pub use error::IoError;
 pub use options::{Format, ReadOptions, WriteOptions};
+pub use part::{PartWriter, WriteStats};
+pub use split::{ReadStats, Split, plan, read};
+pub use staging::{Staging, Target};
 
-/// The input of one partition.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Split(ReadOptions);
+use crate::value::Value;
 
-/// Where and how the tasks of one save write.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Target(WriteOptions);
+/// The most bytes in one line, CSV row or JSON record.
+pub const MAX_RECORD_BYTES: usize = 256 << 20;
+/// The most bytes in a file that is read as one record, and in one frame of an object file.
+pub const MAX_WHOLE_BYTES: usize = 1 << 30;
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct ReadStats {
-    pub skipped_rows: u64,
+/// Readers pass on this many records at a time.
+const BATCH: usize = 256;
+
+/// Takes a reader's records.
+type Sink<'a> = &'a mut dyn FnMut(&[Value]) -> Result<(), Stop>;
+
+/// Why a reader ends early.
+enum Stop {
+    /// The sink wants no more.
+    Refused,
+    Failed(IoError),
+    /// A fault this many bytes into the text in view. The window works out its line.
+    At(usize, IoError),
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct WriteStats {
-    pub escaped_cells: u64,
-}
-
-fn pending() -> IoError {
-    IoError::new("files are not implemented yet")
-}
-
-pub fn plan(_path: &str, _options: &ReadOptions, _min_partitions: usize) -> Result<Vec<Split>, IoError> {
-    Err(pending())
-}
-
-pub fn read<E: From<IoError>>(_: &Split, _: &mut dyn FnMut(&[Value]) -> Result<(), E>) -> Result<ReadStats, E> {
-    Err(pending().into())
-}
-
-pub struct Staging(Target);
-
-impl Staging {
-    pub fn begin(_path: &str, options: WriteOptions) -> Result<Self, IoError> {
-        Ok(Self(Target(options)))
-    }
-
-    pub fn target(&self) -> Target {
-        self.0.clone()
-    }
-
-    pub fn commit(self, _partitions: usize) -> Result<(), IoError> {
-        Err(pending())
+impl From<IoError> for Stop {
+    fn from(error: IoError) -> Self {
+        Self::Failed(error)
     }
 }
 
-pub struct PartWriter;
-
-impl PartWriter {
-    pub fn create(_target: &Target, _partition: usize) -> Result<Self, IoError> {
-        Err(pending())
+/// Passes on the records, if there are any, and empties the batch.
+fn flush(batch: &mut Vec<Value>, out: Sink) -> Result<(), Stop> {
+    if !batch.is_empty() {
+        out(batch)?;
+        batch.clear();
     }
-
-    pub fn write(&mut self, _records: &[Value]) -> Result<(), IoError> {
-        Err(pending())
-    }
-
-    pub fn finish(self) -> Result<WriteStats, IoError> {
-        Err(pending())
-    }
+    Ok(())
 }
