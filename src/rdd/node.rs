@@ -6,8 +6,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use hashbrown::HashSet;
 use parking_lot::Mutex;
 
-use super::{Action, Combiner, Layout, Merge, Op, Partitioner, RddId, Registry, Shuffle, ShuffleId, Start};
-use super::{StorageLevel, Unreachable};
+use super::{Layout, Op, Partitioner, RddId, Registry, Shuffle, ShuffleId, StorageLevel, Unreachable};
 use crate::closure::Origin;
 use crate::lang::{Closure, ScriptError};
 
@@ -238,28 +237,11 @@ impl Rdd {
     /// The closures that this RDD calls, and those of the shuffles that it reads. Each comes once.
     pub fn closures(&self) -> Vec<(Origin, Arc<Closure>)> {
         let state = self.0.state.lock();
-        let mut all = match &*state.op {
-            Op::Step(step) => Vec::from_iter(step.kind.closure()),
-            Op::Partitions { f, .. } | Op::ZipPartitions(f) => vec![f],
-            Op::Summary(Action::Fold { merge: Merge::Call(f), .. } | Action::Top { key: Some(f), .. }) => vec![f],
-            Op::Combine { combiner, .. } => combiner_closures(combiner).collect(),
-            _ => Vec::new(),
-        };
-        for shuffle in state.dependencies.iter().filter_map(|parent| parent.shuffle.as_ref()) {
-            all.extend(shuffle.combiner.iter().flat_map(combiner_closures));
-            if let Partitioner::Custom { f, .. } = &shuffle.partitioner {
-                all.push(f);
-            }
-        }
+        let mut all = state.op.closures();
+        all.extend(state.dependencies.iter().filter_map(|parent| parent.shuffle.as_deref()).flat_map(Shuffle::closures));
         let mut seen = HashSet::new();
         all.into_iter().filter(|f| seen.insert(Arc::as_ptr(f))).map(|f| (self.0.origin.clone(), f.clone())).collect()
     }
-}
-
-fn combiner_closures(combiner: &Combiner) -> impl Iterator<Item = &Arc<Closure>> {
-    let create = if let Start::Create(f) = &combiner.start { Some(f) } else { None };
-    let merges = [&combiner.add_value, &combiner.add_combined];
-    create.into_iter().chain(merges.into_iter().filter_map(|merge| if let Merge::Call(f) = merge { Some(f) } else { None }))
 }
 
 impl WeakRdd {

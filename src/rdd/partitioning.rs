@@ -39,6 +39,11 @@ impl Rdd {
         Ok(count)
     }
 
+    /// Whether the keys are known to be where `partitioner` would put them.
+    pub fn is_placed_by(&self, partitioner: &Partitioner) -> bool {
+        self.partitioner().is_some_and(|own| own.agrees_with(partitioner))
+    }
+
     /// Applies the layout, once the parents' numbers are known.
     fn count_partitions(&self) -> Result<usize, ScriptError> {
         let method = &self.origin().method;

@@ -16,9 +16,9 @@ pub use history::History;
 pub use record::*;
 
 use crate::closure::Origin;
-use crate::executor::Backend;
+use crate::executor::{Backend, StageId};
 use crate::lang::{AccumulatorUpdate, ScriptError, Sources};
-use crate::rdd::{Action, Rdd, Unreachable};
+use crate::rdd::{Action, Op, Rdd, ShuffleId, Unreachable};
 use crate::value::Owned;
 use plan::Plan;
 use run::Run;
@@ -29,13 +29,13 @@ pub enum Event {
     /// The job is planned, so its skips are known.
     JobStarted,
     /// The parents that must run first. With none, the stage is submitted next.
-    StageWaiting { stage: usize, missing: Vec<crate::executor::StageId> },
+    StageWaiting { stage: usize, missing: Vec<StageId> },
     StageSubmitted { stage: usize, tasks: usize },
     TaskStarted { stage: usize, partition: usize, attempt: usize },
     /// The task is the last of the stage's `tasks`.
     TaskEnded { stage: usize },
     /// A task of `stage` found a map output gone. That map task will run again, even if its stage was skipped.
-    OutputLost { stage: usize, shuffle: crate::rdd::ShuffleId, map: usize },
+    OutputLost { stage: usize, shuffle: ShuffleId, map: usize },
     StageEnded { stage: usize },
     /// Time has passed, and nothing else has happened.
     Tick,
@@ -52,6 +52,8 @@ pub struct Job<'a> {
     pub rdd: &'a Rdd,
     /// Without repeats. Results come in this order.
     pub partitions: Vec<usize>,
+    /// Work on the RDD's records before the action, which Spark does without an RDD of its own.
+    pub filter: Option<Op>,
     pub action: Action,
     pub origin: &'a Origin,
     /// What the job is for, if the user did not plainly ask for it.
@@ -63,6 +65,16 @@ pub struct Outcome {
     pub results: Result<Vec<Owned>, ScriptError>,
     /// What its finished tasks added, by stage and then partition, so in the same order on every run.
     pub accumulators: Vec<AccumulatorUpdate>,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(rdd: &'a Rdd, partitions: impl IntoIterator<Item = usize>, action: Action, origin: &'a Origin) -> Self {
+        Self { rdd, partitions: partitions.into_iter().collect(), filter: None, action, origin, label: None }
+    }
+
+    pub fn labelled(self, label: impl Into<String>) -> Self {
+        Self { label: Some(label.into()), ..self }
+    }
 }
 
 /// What holds for the jobs to come.
@@ -147,7 +159,7 @@ impl Scheduler {
             id: self.next_job,
             origin: job.origin.clone(),
             call_site: format!("{} at {}", job.origin.method, self.sources.describe(job.origin.site)),
-            label: job.label,
+            label: job.label.clone(),
             description: self.settings.description.clone(),
             log_level: self.settings.log_level,
             status: JobStatus::Running,
@@ -157,6 +169,6 @@ impl Scheduler {
             slots: self.blocks.backend.slots(),
             stages: plan.records,
         };
-        Ok(Run::new(self, record, plan.stages, job.partitions, job.action, traceless).finish())
+        Ok(Run::new(self, record, plan.stages, job, traceless).finish())
     }
 }

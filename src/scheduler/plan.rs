@@ -5,9 +5,10 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::{Blocks, Skip, StageInfo, StageRecord, StageStatus};
+use crate::closure::Origin;
 use crate::executor::{Input, Output, PlanNode, StageId, StagePlan};
 use crate::lang::ScriptError;
-use crate::rdd::{Rdd, RddId, RddInfo, Shuffle, ShuffleId};
+use crate::rdd::{Op, Rdd, RddId, RddInfo, Shuffle, ShuffleId, StorageLevel};
 
 /// The stages of one job, parents first.
 pub(super) struct Plan {
@@ -160,7 +161,7 @@ pub(super) fn input_demands(blocks: &Blocks, stage: &StageInfo) -> HashMap<Shuff
 
 impl Stage {
     /// The stage as plain data for tasks. `records` are those of the whole plan.
-    pub fn for_tasks(&self, info: &StageInfo, records: &[StageRecord], output: Output) -> StagePlan {
+    pub fn for_tasks(&self, info: &StageInfo, records: &[StageRecord], filter: Option<(&Op, &Origin)>, output: Output) -> StagePlan {
         let nodes: HashMap<_, _> = info.rdds.iter().enumerate().map(|(at, rdd)| (rdd.id, at)).collect();
         let maps: HashMap<_, _> = self.inputs.iter().map(|(id, at)| (*id, records[*at].info.partitions)).collect();
         let input = |(parent, shuffle): &(RddId, Option<ShuffleId>)| match shuffle {
@@ -175,6 +176,14 @@ impl Stage {
             storage: info.storage,
             origin: info.origin.clone(),
         };
-        StagePlan { nodes: self.rdds.iter().zip(&info.rdds).map(node).collect(), output }
+        let filter = filter.map(|(op, origin)| PlanNode {
+            rdd: info.rdd().id,
+            op: Arc::new(op.clone()),
+            inputs: vec![Input::Node(info.rdds.len() - 1)],
+            partitions: info.partitions,
+            storage: StorageLevel::NONE,
+            origin: origin.clone(),
+        });
+        StagePlan { nodes: self.rdds.iter().zip(&info.rdds).map(node).chain(filter).collect(), output }
     }
 }

@@ -7,10 +7,10 @@ use std::time::Duration;
 use hashbrown::HashMap;
 
 use super::plan::{Stage, input_demands};
-use super::{Event, JobRecord, JobStatus, MapOutput, Outcome, Scheduler, StageStatus, TaskRecord, TaskStatus};
+use super::{Event, Job, JobRecord, JobStatus, MapOutput, Outcome, Scheduler, StageStatus, TaskRecord, TaskStatus};
 use crate::executor::{Output, TaskEvent, TaskFailure, TaskId, TaskMetrics, TaskOutput, TaskSet};
 use crate::lang::{AccumulatorUpdate, ErrorKind, ScriptError};
-use crate::rdd::{Action, ShuffleId};
+use crate::rdd::ShuffleId;
 use crate::value::Owned;
 
 /// How long to wait for the backend before looking for Ctrl-C and telling listeners that time passes.
@@ -25,10 +25,8 @@ pub(super) struct Run<'a> {
     /// One for each stage.
     progress: Vec<Progress>,
     sets: HashMap<u64, Submission>,
-    action: Action,
-    partitions: Vec<usize>,
+    request: Job<'a>,
     results: HashMap<usize, Owned>,
-    result_bytes: u64,
     /// With the stage and partition that made them.
     updates: Vec<((usize, usize), Vec<AccumulatorUpdate>)>,
     losses: HashMap<(ShuffleId, usize), usize>,
@@ -63,8 +61,7 @@ impl<'a> Run<'a> {
         scheduler: &'a mut Scheduler,
         job: JobRecord,
         stages: Vec<Stage>,
-        partitions: Vec<usize>,
-        action: Action,
+        request: Job<'a>,
         traceless: bool,
     ) -> Self {
         Self {
@@ -73,10 +70,8 @@ impl<'a> Run<'a> {
             progress: stages.iter().map(|_| Progress::default()).collect(),
             stages,
             sets: HashMap::new(),
-            action,
-            partitions,
+            request,
             results: HashMap::new(),
-            result_bytes: 0,
             updates: Vec::new(),
             losses: HashMap::new(),
             failure: None,
@@ -147,7 +142,7 @@ impl<'a> Run<'a> {
     fn missing_partitions(&self, stage: usize) -> Vec<usize> {
         match &self.stages[stage].shuffle {
             Some(shuffle) => self.scheduler.blocks.shuffles[&shuffle.id].missing().collect(),
-            None => self.partitions.iter().copied().filter(|partition| !self.results.contains_key(partition)).collect(),
+            None => self.request.partitions.iter().copied().filter(|partition| !self.results.contains_key(partition)).collect(),
         }
     }
 
@@ -168,9 +163,11 @@ impl<'a> Run<'a> {
                 }
                 Output::Shuffle(shuffle.clone())
             }
-            None => Output::Result(self.action.clone(), self.job.origin.clone()),
+            None => Output::Result(self.request.action.clone(), self.job.origin.clone()),
         };
         let info = record.info.clone();
+        let filter = self.request.filter.as_ref().filter(|_| info.shuffle.is_none()).map(|op| (op, self.request.origin));
+        let plan = Arc::new(self.stages[stage].for_tasks(&info, &self.job.stages, filter, output));
         let id = self.scheduler.next_set;
         self.scheduler.next_set += 1;
         self.sets.insert(id, Submission { stage, unfinished: tasks, running: HashMap::new(), lacks_input: false });
@@ -178,7 +175,7 @@ impl<'a> Run<'a> {
         self.scheduler.blocks.backend.submit(TaskSet {
             id,
             stage: info.id,
-            plan: Arc::new(self.stages[stage].for_tasks(&info, &self.job.stages, output)),
+            plan,
             partitions,
             max_failures: self.scheduler.settings.max_failures.max(1),
             delay: if self.traceless { Duration::ZERO } else { self.scheduler.settings.delay },
@@ -235,15 +232,7 @@ impl<'a> Run<'a> {
         if let Some(known) = self.stages[stage].shuffle.as_ref().and_then(|shuffle| blocks.shuffles.get_mut(&shuffle.id)) {
             return known.add(task.partition, written, task.set);
         }
-        self.result_bytes += output.value.bytes() as u64;
         self.results.insert(task.partition, output.value);
-        let limit = blocks.backend.result_limit();
-        if self.result_bytes > limit {
-            let (method, limit) = (&self.job.origin.method, bytesize::ByteSize(limit).display().iec());
-            let error = ScriptError::new(format!("the result of {method} does not fit in the {limit} that it may take"))
-                .help("use take(n), toLocalIterator or saveAsTextFile, or raise --driver-memory");
-            self.fail(stage, error);
-        }
     }
 
     fn task_failed(&mut self, stage: usize, task: TaskId, mut error: ScriptError) {
@@ -326,7 +315,7 @@ impl<'a> Run<'a> {
             record.status = StageStatus::Cancelled;
         }
         let results = match self.failure.take() {
-            None => Ok(self.partitions.iter().filter_map(|partition| self.results.remove(partition)).collect()),
+            None => Ok(self.request.partitions.iter().filter_map(|partition| self.results.remove(partition)).collect()),
             Some(mut error) => {
                 let action = self.job.origin.site;
                 if error.site.is_some_and(|site| site != action) {
