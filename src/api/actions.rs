@@ -52,7 +52,11 @@ impl Call<'_> {
             let end = rdd.partitions()?.min(scanned + width);
             let mut job = Job::new(rdd, scanned..end, Action::Take(left), &self.origin);
             if scanned > 0 {
-                let more = if end - scanned == 1 { "1 more partition".into() } else { format!("{} more partitions", end - scanned) };
+                let more = if end - scanned == 1 {
+                    "1 more partition".into()
+                } else {
+                    format!("{} more partitions", end - scanned)
+                };
                 job = job.labelled(format!("{} of {n} found, so scanning {more}", found.len()));
             }
             found.extend(self.submit(job)?.iter().flat_map(parts).take(left));
@@ -69,7 +73,8 @@ impl Call<'_> {
     pub fn take_sample(&self, rdd: &Rdd, with_replacement: bool, n: usize, seed: u64) -> Result<Owned> {
         let count = match n {
             0 => 0,
-            _ => self.total(&self.submit(self.job(rdd, Action::Count)?.labelled("counting records to size the sample"))?)?,
+            _ => self
+                .total(&self.submit(self.job(rdd, Action::Count)?.labelled("counting records to size the sample"))?)?,
         };
         let mut chance = Xoshiro256PlusPlus::seed_from_u64(seed);
         let mut drawn = Vec::new();
@@ -82,8 +87,10 @@ impl Call<'_> {
                 if items(&drawn).count() >= n {
                     break;
                 } else if attempt == 10 {
-                    return Err(ScriptError::new(format!("takeSample counted {count} records, but no longer finds {n}"))
-                        .help("cache an RDD whose records change from job to job"));
+                    return Err(ScriptError::new(format!(
+                        "takeSample counted {count} records, but no longer finds {n}"
+                    ))
+                    .help("cache an RDD whose records change from job to job"));
                 }
             }
         }
@@ -109,7 +116,14 @@ impl Call<'_> {
     }
 
     /// Like [`Call::aggregate`], but shuffles merge the partitions' results for as long as that saves the driver work.
-    pub fn tree_aggregate(&self, rdd: &Rdd, zero: Option<Owned>, within: Merge, across: Merge, depth: usize) -> Result<Owned> {
+    pub fn tree_aggregate(
+        &self,
+        rdd: &Rdd,
+        zero: Option<Owned>,
+        within: Merge,
+        across: Merge,
+        depth: usize,
+    ) -> Result<Owned> {
         let mut partitions = rdd.partitions()?;
         if partitions == 0 {
             return zero.ok_or_else(|| self.empty());

@@ -30,7 +30,13 @@ impl Call<'_> {
     /// An RDD with a partition for each of its parent's. `keeps_keys` passes the partitioner on.
     pub(super) fn follow(&self, class: &'static str, parent: &Rdd, op: Op, keeps_keys: bool) -> Rdd {
         let partitioner = parent.partitioner().filter(|_| keeps_keys).cloned();
-        self.rdd(Recipe { class, op, dependencies: vec![Dependency::narrow(parent)], partitioner, layout: Layout::Inherited })
+        self.rdd(Recipe {
+            class,
+            op,
+            dependencies: vec![Dependency::narrow(parent)],
+            partitioner,
+            layout: Layout::Inherited,
+        })
     }
 
     /// The class that Spark uses for nearly every narrow transformation.
@@ -40,8 +46,10 @@ impl Call<'_> {
 
     /// `map`, `filter` or another transformation that takes one record at a time.
     pub fn step(&self, parent: &Rdd, kind: StepKind) -> Rdd {
-        let keeps_keys =
-            matches!(kind, StepKind::Filter(_) | StepKind::MapValues(_) | StepKind::FlatMapValues(_) | StepKind::OnePerKey);
+        let keeps_keys = matches!(
+            kind,
+            StepKind::Filter(_) | StepKind::MapValues(_) | StepKind::FlatMapValues(_) | StepKind::OnePerKey
+        );
         self.mapped(parent, Op::Step(Step { kind, origin: self.origin.clone() }), keeps_keys)
     }
 
@@ -52,7 +60,13 @@ impl Call<'_> {
     }
 
     /// An RDD whose keys are where `partitioner` puts them.
-    pub(super) fn placed(&self, class: &'static str, op: Op, dependencies: Vec<Dependency>, partitioner: Partitioner) -> Rdd {
+    pub(super) fn placed(
+        &self,
+        class: &'static str,
+        op: Op,
+        dependencies: Vec<Dependency>,
+        partitioner: Partitioner,
+    ) -> Rdd {
         let layout = Layout::Fixed(partitioner.partitions());
         self.rdd(Recipe { class, op, dependencies, partitioner: Some(partitioner), layout })
     }

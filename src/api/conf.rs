@@ -49,7 +49,12 @@ pub struct Conf {
 struct Settings(BTreeMap<String, String>);
 
 impl Settings {
-    fn parse<T>(&self, key: &'static str, wanted: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>, ConfError> {
+    fn parse<T>(
+        &self,
+        key: &'static str,
+        wanted: &str,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<Option<T>, ConfError> {
         let wrong = |value: &String| ConfError::Value { key, value: value.clone(), wanted: wanted.to_owned() };
         self.0.get(key).map(|value| parse(value.trim()).ok_or_else(|| wrong(value))).transpose()
     }
@@ -80,11 +85,14 @@ impl Conf {
             master: given.parse("spark.master", &masters, Master::parse)?.unwrap_or(one_thread),
             app_name: given.0.get("spark.app.name").cloned().unwrap_or_default(),
             driver_memory: given.parse("spark.driver.memory", "a size of 1m or more, such as 512m or 4g", memory)?,
-            default_parallelism: given.parse("spark.default.parallelism", &partitions, |text| count(text, MAX_PARTITIONS))?,
+            default_parallelism: given
+                .parse("spark.default.parallelism", &partitions, |text| count(text, MAX_PARTITIONS))?,
             local_dir: given.parse("spark.local.dir", "the path of a folder", folder)?,
             ui_port: given.parse("spark.ui.port", "a port from 0 to 65535", |text| text.parse().ok())?.unwrap_or(4040),
             show_progress: given.flag("spark.ui.showConsoleProgress")?.unwrap_or(true),
-            log_level: given.parse("spark.log.level", "a level such as INFO or WARN", LogLevel::named)?.unwrap_or_default(),
+            log_level: given
+                .parse("spark.log.level", "a level such as INFO or WARN", LogLevel::named)?
+                .unwrap_or_default(),
             compile: given.flag("ferro.compile")?.unwrap_or(true),
             seed: given.parse("ferro.seed", "an int", seed)?.unwrap_or_else(rand::random),
             settings: given,

@@ -12,7 +12,9 @@ use rand::{Rng, SeedableRng};
 use super::{Call, Conf, Master, Result};
 use crate::closure::{Origin, Runtime};
 use crate::executor::{Backend, LocalBackend, LocalConfig};
-use crate::lang::{Accumulator, AccumulatorKind, Broadcast, Closure, Console, Interrupt, Site, Sources, WeakAccumulator};
+use crate::lang::{
+    Accumulator, AccumulatorKind, Broadcast, Closure, Console, Interrupt, Site, Sources, WeakAccumulator,
+};
 use crate::rdd::{Action, CacheUse, Rdd, Registry, ShuffleId};
 use crate::scheduler::{History, Job, Listener, LogLevel, Scheduler, StageRecord, StorageState};
 use crate::value::Owned;
@@ -166,7 +168,8 @@ impl SparkContext {
 
     /// For each RDD, the first `records` of its first `partitions`, each as an array. Nothing is left behind.
     pub fn peek(&self, rdds: &[Rdd], partitions: usize, records: usize) -> Result<Vec<Vec<Owned>>> {
-        let job = |rdd| Ok(Job::new(rdd, 0..Rdd::partitions(rdd)?.min(partitions), Action::Take(records), rdd.origin()));
+        let job =
+            |rdd| Ok(Job::new(rdd, 0..Rdd::partitions(rdd)?.min(partitions), Action::Take(records), rdd.origin()));
         let jobs: Vec<_> = rdds.iter().map(job).collect::<Result<_>>()?;
         self.0.scheduler.lock().run_traceless(jobs.into_iter())
     }

@@ -19,7 +19,8 @@ impl Call<'_> {
         let most = parents.iter().try_fold(0, |most, rdd| rdd.partitions().map(|count| count.max(most)))?;
         let default = self.sc.conf().default_parallelism.unwrap_or(most);
         let largest = parents.iter().rev().filter_map(Rdd::partitioner).max_by_key(|known| known.partitions());
-        let is_enough = |count: usize| count > 0 && ((most as f64).log10() - (count as f64).log10() < 1.0 || default <= count);
+        let is_enough =
+            |count: usize| count > 0 && ((most as f64).log10() - (count as f64).log10() < 1.0 || default <= count);
         Ok(largest.filter(|known| is_enough(known.partitions())).cloned().unwrap_or(Partitioner::Hash(default)))
     }
 
@@ -40,7 +41,11 @@ impl Call<'_> {
 
     /// Applies `op` to the partitions that `partitioner` makes.
     pub(super) fn within(&self, rdd: &Rdd, op: Op, partitioner: Partitioner) -> Rdd {
-        if rdd.is_placed_by(&partitioner) { self.mapped(rdd, op, true) } else { self.shuffled(rdd, op, partitioner, None) }
+        if rdd.is_placed_by(&partitioner) {
+            self.mapped(rdd, op, true)
+        } else {
+            self.shuffled(rdd, op, partitioner, None)
+        }
     }
 
     pub fn partition_by(&self, rdd: &Rdd, partitioner: Partitioner) -> Rdd {
@@ -91,7 +96,12 @@ impl Call<'_> {
     }
 
     /// An outer join keeps the unmatched pairs of the left side, the right, or both.
-    pub fn join(&self, sides: &[Rdd; 2], [keep_left, keep_right]: [bool; 2], partitioner: Option<Partitioner>) -> Result<Rdd> {
+    pub fn join(
+        &self,
+        sides: &[Rdd; 2],
+        [keep_left, keep_right]: [bool; 2],
+        partitioner: Option<Partitioner>,
+    ) -> Result<Rdd> {
         Ok(self.mapped(&self.cogroup(sides, partitioner)?, Op::Join { keep_left, keep_right }, true))
     }
 

@@ -52,12 +52,14 @@ impl Call<'_> {
     }
 
     pub fn repartition(&self, rdd: &Rdd, partitions: usize) -> Rdd {
-        let dealt = self.shuffled(&self.mapped(rdd, Op::Same, false), Op::Same, Partitioner::RoundRobin(partitions), None);
+        let dealt =
+            self.shuffled(&self.mapped(rdd, Op::Same, false), Op::Same, Partitioner::RoundRobin(partitions), None);
         self.mapped(&self.coalesce(&dealt, partitions), Op::Same, false)
     }
 
     pub fn sample(&self, rdd: &Rdd, with_replacement: bool, fraction: f64, seed: u64) -> Rdd {
-        let sampler = if with_replacement { Sampler::Repeated(fraction) } else { Sampler::Between { low: 0.0, high: fraction } };
+        let sampler =
+            if with_replacement { Sampler::Repeated(fraction) } else { Sampler::Between { low: 0.0, high: fraction } };
         self.follow("PartitionwiseSampledRDD", rdd, Op::Sample { sampler, seed }, true)
     }
 

@@ -36,7 +36,8 @@ impl Stats {
             () if n * 10.0 < m => other.mean - gap * n / (n + m),
             () => (self.mean * n + other.mean * m) / (n + m),
         };
-        let keep_nan = |a: f64, b: f64, pick: fn(f64, f64) -> f64| if a.is_nan() || b.is_nan() { f64::NAN } else { pick(a, b) };
+        let keep_nan =
+            |a: f64, b: f64, pick: fn(f64, f64) -> f64| if a.is_nan() || b.is_nan() { f64::NAN } else { pick(a, b) };
         Self {
             count: self.count + other.count,
             mean,
@@ -71,12 +72,16 @@ impl Call<'_> {
 
     /// The bounds of equal buckets from the least record to the greatest, and the count in each.
     pub fn histogram(&self, rdd: &Rdd, buckets: usize) -> Result<(Vec<f64>, Vec<i64>)> {
-        let Stats { count, mean, min, max, .. } = self.labelled_stats(rdd, Some("finding the least and greatest value"))?;
+        let Stats { count, mean, min, max, .. } =
+            self.labelled_stats(rdd, Some("finding the least and greatest value"))?;
         if count == 0 {
             return Err(self.empty());
         }
         if mean.is_nan() || !(max - min).is_finite() {
-            let error = ScriptError::new(format!("{} cannot make equal buckets for NaN or infinite values", self.origin.method));
+            let error = ScriptError::new(format!(
+                "{} cannot make equal buckets for NaN or infinite values",
+                self.origin.method
+            ));
             return Err(error.help("filter them out, or give the bounds, as in histogram([0, 10, 20])"));
         }
         let buckets = if min == max { 1 } else { buckets };

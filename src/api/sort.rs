@@ -46,7 +46,8 @@ impl Call<'_> {
         // The seed depends on nothing but the program, so the ranges are the same on every run.
         let seed = rdd.id() as u64;
         let label = "sampling keys to choose the ranges";
-        let sketches = self.summarise(&self.mapped(rdd, Op::Same, false), Action::Sketch { size, seed }, Some(label))?;
+        let sketches =
+            self.summarise(&self.mapped(rdd, Op::Same, false), Action::Sketch { size, seed }, Some(label))?;
         let count = |sketch| item(sketch, 0).as_number().unwrap_or(0.0);
         let fraction = (wanted / items(&sketches).map(count).sum::<f64>().max(1.0)).min(1.0);
         // Each sampled key is weighted by the number of records that it stands for.
@@ -91,7 +92,11 @@ impl Call<'_> {
             for both in from.chunks(2 * width) {
                 let (mut left, mut right) = both.split_at(width.min(both.len()));
                 while let (Some(a), Some(b)) = (left.first(), right.first()) {
-                    let side = if key(a).compare(key(b)).map_err(unsortable)? == out_of_order { &mut right } else { &mut left };
+                    let side = if key(a).compare(key(b)).map_err(unsortable)? == out_of_order {
+                        &mut right
+                    } else {
+                        &mut left
+                    };
                     to.extend(side.split_off_first());
                 }
                 to.extend(left.iter().chain(right));

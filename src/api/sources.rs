@@ -10,7 +10,11 @@ use crate::value::Owned;
 pub enum Items {
     Array(Owned),
     /// Ints that are never all in memory.
-    Range { start: i64, step: i64, count: u64 },
+    Range {
+        start: i64,
+        step: i64,
+        count: u64,
+    },
 }
 
 impl Items {

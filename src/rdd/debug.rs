@@ -51,7 +51,8 @@ impl Rdd {
         let mut stack = vec![(self.clone(), String::new(), Link::Top, 0)];
         while let Some((rdd, prefix, link, depth)) = stack.pop() {
             if lines.len() >= MAX_LINES || depth > MAX_LEVELS {
-                let limit = if depth > MAX_LEVELS { format!("{MAX_LEVELS} levels") } else { format!("{MAX_LINES} lines") };
+                let limit =
+                    if depth > MAX_LEVELS { format!("{MAX_LEVELS} levels") } else { format!("{MAX_LINES} lines") };
                 lines.push(format!("... the lineage goes on; toDebugString stops after {limit}"));
                 break;
             }
@@ -72,7 +73,8 @@ impl Rdd {
                 let gap = if matches!(link, Link::Top) { " " } else { "" };
                 let (memory, disk) = (size(cached.memory_bytes), size(cached.disk_bytes));
                 let count = cached.partitions;
-                lines.push(format!("{below}{gap}    CachedPartitions: {count}; MemorySize: {memory}; DiskSize: {disk}"));
+                lines
+                    .push(format!("{below}{gap}    CachedPartitions: {count}; MemorySize: {memory}; DiskSize: {disk}"));
             }
             for (from_end, parent) in rdd.dependencies().into_iter().rev().enumerate() {
                 let wide = parent.shuffle.is_some();

@@ -238,7 +238,9 @@ impl Rdd {
     pub fn closures(&self) -> Vec<(Origin, Arc<Closure>)> {
         let state = self.0.state.lock();
         let mut all = state.op.closures();
-        all.extend(state.dependencies.iter().filter_map(|parent| parent.shuffle.as_deref()).flat_map(Shuffle::closures));
+        all.extend(
+            state.dependencies.iter().filter_map(|parent| parent.shuffle.as_deref()).flat_map(Shuffle::closures),
+        );
         let mut seen = HashSet::new();
         all.into_iter().filter(|f| seen.insert(Arc::as_ptr(f))).map(|f| (self.0.origin.clone(), f.clone())).collect()
     }

@@ -20,7 +20,11 @@ pub enum Layout {
     Sum,
     Product,
     /// One for each split of the files. They are listed when the number is first needed.
-    Files { path: String, options: Box<ReadOptions>, at_least: usize },
+    Files {
+        path: String,
+        options: Box<ReadOptions>,
+        at_least: usize,
+    },
 }
 
 impl Rdd {
@@ -31,7 +35,8 @@ impl Rdd {
         }
         let mut count = 0;
         let inherits = !matches!(self.0.layout, Layout::Fixed(_));
-        let unknown = self.ancestors(|parent| inherits && parent.shuffle.is_none() && parent.rdd.0.partitions.get().is_none());
+        let unknown =
+            self.ancestors(|parent| inherits && parent.shuffle.is_none() && parent.rdd.0.partitions.get().is_none());
         for rdd in unknown {
             let counted = rdd.count_partitions().map_err(|error| error.at(rdd.origin().site))?;
             count = *rdd.0.partitions.get_or_init(|| counted);
@@ -57,9 +62,11 @@ impl Rdd {
             Layout::Inherited => {
                 let first = counts.next().unwrap_or(0);
                 if let Some(other) = counts.find(|count| *count != first) {
-                    let message = format!("{method} needs RDDs with as many partitions as each other, not {first} and {other}");
-                    return Err(ScriptError::new(message)
-                        .help("make both with the same count, or number their records with zipWithIndex and join on that"));
+                    let message =
+                        format!("{method} needs RDDs with as many partitions as each other, not {first} and {other}");
+                    return Err(ScriptError::new(message).help(
+                        "make both with the same count, or number their records with zipWithIndex and join on that",
+                    ));
                 }
                 first
             }
@@ -83,7 +90,9 @@ impl Partitioner {
     pub fn agrees_with(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Hash(a), Self::Hash(b)) => a == b,
-            (Self::Range { bounds: a, ascending: up }, Self::Range { bounds: b, ascending }) => up == ascending && a == b,
+            (Self::Range { bounds: a, ascending: up }, Self::Range { bounds: b, ascending }) => {
+                up == ascending && a == b
+            }
             (Self::Custom { partitions: a, f }, Self::Custom { partitions: b, f: g }) => a == b && Arc::ptr_eq(f, g),
             _ => false,
         }

@@ -1,8 +1,8 @@
 //! What the RDDs of one context share: their numbering, and word of those that are gone.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::Arc;
 
 use super::{Rdd, RddId, ShuffleId};
 use crate::lang::Sources;

@@ -48,7 +48,10 @@ enum Slot {
     Empty,
     Lost,
     /// `set` is the task set that wrote it.
-    Ready { output: MapOutput, set: u64 },
+    Ready {
+        output: MapOutput,
+        set: u64,
+    },
 }
 
 /// What one map task wrote.
@@ -168,7 +171,8 @@ impl Blocks {
                 }
                 Unreachable::Cache(stand_in) => {
                     self.backend.release_cache(stand_in.id());
-                    self.persisted.insert(stand_in.id(), Persisted { rdd: stand_in.downgrade(), lost: BTreeSet::new() });
+                    self.persisted
+                        .insert(stand_in.id(), Persisted { rdd: stand_in.downgrade(), lost: BTreeSet::new() });
                     self.stand_ins.push_back(stand_in);
                     if self.stand_ins.len() > MAX_UNREACHABLE_CACHES {
                         self.set_storage(&self.stand_ins[0].clone(), StorageLevel::NONE);
@@ -294,7 +298,12 @@ impl Blocks {
 }
 
 /// The one chosen of `count` things, or all of them.
-fn select(owner: &str, thing: &str, count: usize, chosen: Option<usize>) -> Result<std::ops::Range<usize>, ScriptError> {
+fn select(
+    owner: &str,
+    thing: &str,
+    count: usize,
+    chosen: Option<usize>,
+) -> Result<std::ops::Range<usize>, ScriptError> {
     match chosen {
         None => Ok(0..count),
         Some(one) if one < count => Ok(one..one + 1),

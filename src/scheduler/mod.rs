@@ -29,14 +29,32 @@ pub enum Event {
     /// The job is planned, so its skips are known.
     JobStarted,
     /// The parents that must run first. With none, the stage is submitted next.
-    StageWaiting { stage: usize, missing: Vec<StageId> },
-    StageSubmitted { stage: usize, tasks: usize },
-    TaskStarted { stage: usize, partition: usize, attempt: usize },
+    StageWaiting {
+        stage: usize,
+        missing: Vec<StageId>,
+    },
+    StageSubmitted {
+        stage: usize,
+        tasks: usize,
+    },
+    TaskStarted {
+        stage: usize,
+        partition: usize,
+        attempt: usize,
+    },
     /// The task is the last of the stage's `tasks`.
-    TaskEnded { stage: usize },
+    TaskEnded {
+        stage: usize,
+    },
     /// A task of `stage` found a map output gone. That map task will run again, even if its stage was skipped.
-    OutputLost { stage: usize, shuffle: ShuffleId, map: usize },
-    StageEnded { stage: usize },
+    OutputLost {
+        stage: usize,
+        shuffle: ShuffleId,
+        map: usize,
+    },
+    StageEnded {
+        stage: usize,
+    },
     /// Time has passed, and nothing else has happened.
     Tick,
     JobEnded,

@@ -55,7 +55,8 @@ impl Plan {
                 Visit::Enter(_, Some(shuffle)) if positions.contains_key(&shuffle.id) => {}
                 Visit::Enter(rdd, shuffle) => {
                     let rdds = rdd.ancestors(|parent| parent.shuffle.is_none());
-                    let wide: Vec<_> = rdds.iter().flat_map(Rdd::dependencies).filter(|d| d.shuffle.is_some()).collect();
+                    let wide: Vec<_> =
+                        rdds.iter().flat_map(Rdd::dependencies).filter(|d| d.shuffle.is_some()).collect();
                     stack.push(Visit::Leave(rdds, shuffle));
                     stack.extend(wide.into_iter().rev().map(|parent| Visit::Enter(parent.rdd, parent.shuffle)));
                 }
@@ -161,7 +162,13 @@ pub(super) fn input_demands(blocks: &Blocks, stage: &StageInfo) -> HashMap<Shuff
 
 impl Stage {
     /// The stage as plain data for tasks. `records` are those of the whole plan.
-    pub fn for_tasks(&self, info: &StageInfo, records: &[StageRecord], filter: Option<(&Op, &Origin)>, output: Output) -> StagePlan {
+    pub fn for_tasks(
+        &self,
+        info: &StageInfo,
+        records: &[StageRecord],
+        filter: Option<(&Op, &Origin)>,
+        output: Output,
+    ) -> StagePlan {
         let nodes: HashMap<_, _> = info.rdds.iter().enumerate().map(|(at, rdd)| (rdd.id, at)).collect();
         let maps: HashMap<_, _> = self.inputs.iter().map(|(id, at)| (*id, records[*at].info.partitions)).collect();
         let input = |(parent, shuffle): &(RddId, Option<ShuffleId>)| match shuffle {

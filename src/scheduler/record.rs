@@ -90,11 +90,19 @@ pub enum StageStatus {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Skip {
     /// Its output exists; `job` wrote the newest of it.
-    Reused { shuffle: ShuffleId, job: JobId },
+    Reused {
+        shuffle: ShuffleId,
+        job: JobId,
+    },
     /// The output of a later stage exists, so nothing asks for this one's.
-    LaterShuffle { shuffle: ShuffleId, stage: StageId },
+    LaterShuffle {
+        shuffle: ShuffleId,
+        stage: StageId,
+    },
     /// An RDD after it is wholly cached.
-    Cached { rdd: RddId },
+    Cached {
+        rdd: RddId,
+    },
     NoPartitions,
 }
 

@@ -142,7 +142,13 @@ impl<'a> Run<'a> {
     fn missing_partitions(&self, stage: usize) -> Vec<usize> {
         match &self.stages[stage].shuffle {
             Some(shuffle) => self.scheduler.blocks.shuffles[&shuffle.id].missing().collect(),
-            None => self.request.partitions.iter().copied().filter(|partition| !self.results.contains_key(partition)).collect(),
+            None => self
+                .request
+                .partitions
+                .iter()
+                .copied()
+                .filter(|partition| !self.results.contains_key(partition))
+                .collect(),
         }
     }
 
@@ -166,7 +172,8 @@ impl<'a> Run<'a> {
             None => Output::Result(self.request.action.clone(), self.job.origin.clone()),
         };
         let info = record.info.clone();
-        let filter = self.request.filter.as_ref().filter(|_| info.shuffle.is_none()).map(|op| (op, self.request.origin));
+        let filter =
+            self.request.filter.as_ref().filter(|_| info.shuffle.is_none()).map(|op| (op, self.request.origin));
         let plan = Arc::new(self.stages[stage].for_tasks(&info, &self.job.stages, filter, output));
         let id = self.scheduler.next_set;
         self.scheduler.next_set += 1;
@@ -214,7 +221,14 @@ impl<'a> Run<'a> {
         };
         let written = MapOutput { job: self.job.id, records: metrics.shuffle_records, bytes: metrics.shuffle_bytes };
         let (slot, start) = started.unwrap_or_default();
-        record.tasks.push(TaskRecord { partition: task.partition, attempt: task.attempt, slot, start, status, metrics });
+        record.tasks.push(TaskRecord {
+            partition: task.partition,
+            attempt: task.attempt,
+            slot,
+            start,
+            status,
+            metrics,
+        });
         self.tell(Event::TaskEnded { stage });
         match result {
             Ok(output) => self.keep(stage, task, output, written),
@@ -229,7 +243,9 @@ impl<'a> Run<'a> {
             self.updates.push(((stage, task.partition), output.accumulators));
         }
         let blocks = &mut self.scheduler.blocks;
-        if let Some(known) = self.stages[stage].shuffle.as_ref().and_then(|shuffle| blocks.shuffles.get_mut(&shuffle.id)) {
+        if let Some(known) =
+            self.stages[stage].shuffle.as_ref().and_then(|shuffle| blocks.shuffles.get_mut(&shuffle.id))
+        {
             return known.add(task.partition, written, task.set);
         }
         self.results.insert(task.partition, output.value);
@@ -264,7 +280,8 @@ impl<'a> Run<'a> {
         let losses = self.losses.entry((shuffle, map)).or_default();
         *losses += 1;
         if *losses >= MAX_LOSSES {
-            let message = format!("output {map} of shuffle {shuffle} was lost or damaged {MAX_LOSSES} times in one job");
+            let message =
+                format!("output {map} of shuffle {shuffle} was lost or damaged {MAX_LOSSES} times in one job");
             self.fail(stage, ScriptError::new(message).help("check the disk that holds spark.local.dir"));
         }
     }
@@ -326,7 +343,9 @@ impl<'a> Run<'a> {
         };
         (self.job.status, self.job.error) = match &results {
             Ok(_) => (JobStatus::Succeeded, None),
-            Err(error) if matches!(error.kind, ErrorKind::Interrupted | ErrorKind::Exit(_)) => (JobStatus::Cancelled, None),
+            Err(error) if matches!(error.kind, ErrorKind::Interrupted | ErrorKind::Exit(_)) => {
+                (JobStatus::Cancelled, None)
+            }
             Err(error) => (JobStatus::Failed, Some(error.message.clone())),
         };
         self.tell(Event::JobEnded);
