@@ -6,6 +6,7 @@ mod actions;
 mod call;
 mod conf;
 mod context;
+mod interim;
 mod keyed;
 mod narrow;
 mod numbers;
