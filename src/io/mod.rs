@@ -20,7 +20,7 @@ mod window;
 pub use error::IoError;
 pub use options::{Format, ReadOptions, WriteOptions};
 pub use part::{PartWriter, WriteStats};
-pub use split::{ReadStats, Split, plan, read};
+pub use split::{ReadStats, Split, plan, plan_saved_objects, read};
 pub use staging::{Staging, Target};
 
 use crate::value::Value;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::input::{END, Input};
+use super::staging::part_name;
 use super::{Format, IoError, ReadOptions, Sink, Stop, csv, json, objects, paths, text};
 use crate::value::Value;
 
@@ -65,6 +66,14 @@ pub fn plan(path: &str, options: &ReadOptions, min_partitions: usize) -> Result<
         }
     };
     Ok(kinds.into_iter().map(Split).collect())
+}
+
+/// One split for each part of the object files saved in `folder`, so that a checkpoint keeps its partitions.
+pub fn plan_saved_objects(folder: &str, partitions: usize) -> Result<Vec<Split>, IoError> {
+    let folder = paths::absolute(&paths::local(folder)?)?;
+    let options = ReadOptions::parse("checkpoint", Format::Objects, Value::UNIT)?;
+    let whole = |input| Split(Kind::Objects(Arc::new(input), 0..END));
+    (0..partitions).map(|partition| Input::inspect(folder.join(part_name(partition)), &options).map(whole)).collect()
 }
 
 /// Splits of `size` bytes, as Hadoop's `FileInputFormat` cuts them.

@@ -28,12 +28,16 @@ pub struct Target {
 
 impl Target {
     pub(super) fn part(&self, partition: usize) -> PathBuf {
-        self.staging.join(PARTS).join(format!("part-{partition:05}"))
+        self.staging.join(PARTS).join(part_name(partition))
     }
 
     pub(super) fn failed(&self, error: &io::Error) -> IoError {
         cannot_save(&self.destination, error)
     }
+}
+
+pub(super) fn part_name(partition: usize) -> String {
+    format!("part-{partition:05}")
 }
 
 /// A save under way. Dropping it removes all that was not committed.

@@ -55,6 +55,7 @@ fn any_splits_give_the_same_records() {
         assert_eq!(outcome.records(), expected);
         assert!(outcome.partitions.iter().filter(|records| !records.is_empty()).count() >= partitions.min(3));
     }
+    assert_eq!(read_splits(io::plan_saved_objects(&folder.path("out"), 2)).partitions, [expected, vec![]]);
 }
 
 #[test]

@@ -19,11 +19,11 @@ const ENOUGH_BYTES: usize = 1 << 20;
 /// What has been seen of each column, by name.
 type Seen = IndexMap<String, (ColumnType, usize)>;
 
-/// The layout and columns of each file that has any.
-pub(super) fn describe(
-    inputs: &[Arc<Input>],
-    options: &ReadOptions,
-) -> Result<Vec<(Arc<Input>, Layout, Vec<Column>)>, IoError> {
+/// A file with its layout and its columns.
+type Described = (Arc<Input>, Layout, Vec<Column>);
+
+/// Describes each file that has a header or rows.
+pub(super) fn describe(inputs: &[Arc<Input>], options: &ReadOptions) -> Result<Vec<Described>, IoError> {
     let (mut seen, mut files) = (Seen::new(), Vec::new());
     for input in inputs {
         files.extend(sample(input, options, &mut seen)?.map(|(layout, names)| (input, layout, names)));
