@@ -1,0 +1,1 @@
+SELECT count(*) FROM lines('text.txt') WHERE contains(upper(line), 'SPARK');
