@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
 
-use super::IoError;
 use super::error::shown;
+use super::{Format, IoError};
 
 /// The most patterns that braces around folders, as in `{a/x,b/y}`, may stand for.
 const MAX_ALTERNATIVES: usize = 10_000;
 
 /// The files that `typed` names, as absolute paths. A folder's or a glob's come in name order.
-pub(super) fn files(typed: &str) -> Result<Vec<PathBuf>, IoError> {
+pub(super) fn files(typed: &str, format: Format) -> Result<Vec<PathBuf>, IoError> {
     let is_literal = local(typed).is_ok_and(|path| path.exists());
     let mut files = Vec::new();
     for piece in if is_literal { vec![typed] } else { split_at_commas(typed) } {
@@ -31,7 +31,7 @@ pub(super) fn files(typed: &str) -> Result<Vec<PathBuf>, IoError> {
         }
         for path in found {
             if path.is_dir() {
-                files.extend(folder_files(&path)?);
+                files.extend(folder_files(&path, format)?);
             } else {
                 files.push(path);
             }
@@ -97,9 +97,10 @@ pub(super) fn entries(folder: &Path) -> Result<Vec<PathBuf>, IoError> {
     Ok(entries)
 }
 
-fn folder_files(folder: &Path) -> Result<Vec<PathBuf>, IoError> {
+fn folder_files(folder: &Path, format: Format) -> Result<Vec<PathBuf>, IoError> {
     let mut files = entries(folder)?;
-    files.retain(|path| !is_hidden(path));
+    // Spark's `wholeTextFiles` passes over inner folders, where its other readers fail.
+    files.retain(|path| !(is_hidden(path) || format == Format::WholeText && path.is_dir()));
     match files.iter().find(|path| path.is_dir()) {
         None => Ok(files),
         Some(inner) => Err(IoError::new(format!("{} is a folder inside the input folder", shown(inner)))

@@ -12,6 +12,8 @@ use crate::value::Value;
 
 /// The block size of Hadoop's local file system, and so the largest split.
 const BLOCK: u64 = 32 << 20;
+/// The smallest split of the sequence files in which Spark keeps objects.
+const SYNC_INTERVAL: u64 = 100 << 10;
 /// Hadoop lets a file's last split be this much larger than the others.
 const SLACK: f64 = 1.1;
 /// CSV and JSON input is cut into about this many splits, of at least `SMALLEST` bytes, whatever the threads.
@@ -42,10 +44,11 @@ pub struct ReadStats {
 /// Finds the files that `path` names and cuts them into splits, one for each partition.
 pub fn plan(path: &str, options: &ReadOptions, min_partitions: usize) -> Result<Vec<Split>, IoError> {
     let inspect = |path| Input::inspect(path, options).map(Arc::new);
-    let inputs = paths::files(path)?.into_iter().map(inspect).collect::<Result<Vec<_>, _>>()?;
+    let inputs = paths::files(path, options.format)?.into_iter().map(inspect).collect::<Result<Vec<_>, _>>()?;
     let total: u64 = inputs.iter().map(|input| input.len).sum();
     let wanted = min_partitions.max(1) as u64;
-    let hadoop = |input: &Input| hadoop_ranges(input, (total / wanted).clamp(1, BLOCK));
+    let least = if options.format == Format::Objects { SYNC_INTERVAL } else { 1 };
+    let hadoop = |input: &Input| hadoop_ranges(input, (total / wanted).clamp(least, BLOCK));
     let even = |input: &Input| even_ranges(input, total.div_ceil(PIECES).clamp(SMALLEST, BLOCK), total / wanted);
     let cut = |ranges: &dyn Fn(&Input) -> Vec<Range<u64>>, kind: &dyn Fn(Arc<Input>, Range<u64>) -> Kind| {
         inputs.iter().flat_map(|input| ranges(input).into_iter().map(|range| kind(input.clone(), range))).collect()

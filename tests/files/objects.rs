@@ -56,6 +56,12 @@ fn any_splits_give_the_same_records() {
         assert!(outcome.partitions.iter().filter(|records| !records.is_empty()).count() >= partitions.min(3));
     }
     assert_eq!(read_splits(io::plan_saved_objects(&folder.path("out"), 2)).partitions, [expected, vec![]]);
+    assert_eq!(plan(Objects, &folder.put("small", VERSION_1), "{}", 9).unwrap().len(), 1);
+
+    let whole = fs::read(folder.path("out/part-00000")).unwrap();
+    for len in [whole.len() / 3, whole.len() - 8, whole.len() - 1] {
+        read(Objects, &folder.put("cut", &whole[..len]), "{}", 4).fails_with(&["cut off"]);
+    }
 }
 
 #[test]
@@ -67,9 +73,7 @@ fn any_cut_or_changed_byte_is_an_error() {
         let mut changed = whole.clone();
         changed[at] ^= 0x10;
         for damaged in [&whole[..at], &changed, &[&whole, &whole[at..]].concat()] {
-            for partitions in [1, 9] {
-                read(Objects, &folder.put("bad", damaged), "{}", partitions).fails_with(&["bad: ", "object file"]);
-            }
+            read(Objects, &folder.put("bad", damaged), "{}", 1).fails_with(&["bad: ", "object file"]);
         }
     }
 }

@@ -102,7 +102,7 @@ fn folders_globs_lists_and_urls() {
 #[test]
 fn whole_files_are_grouped_by_size() {
     let folder = Folder::new();
-    for (name, contents) in [("a", "12\r\n56"), ("b", ""), ("c", "1"), ("d", "12345")] {
+    for (name, contents) in [("a", "12\r\n56"), ("b", ""), ("c", "1"), ("d", "12345"), ("inner/e", "unread")] {
         folder.put(name, contents);
     }
     let sizes = |n| read(WholeText, &folder.path(""), "{}", n).partitions.iter().map(Vec::len).collect::<Vec<_>>();
