@@ -7,6 +7,7 @@ mod csv;
 mod error;
 mod input;
 mod json;
+mod marks;
 mod objects;
 mod options;
 mod part;

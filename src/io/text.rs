@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use super::input::{END, Input};
+use super::marks::Marks;
 use super::{BATCH, IoError, MAX_RECORD_BYTES, MAX_WHOLE_BYTES, Sink, Stop, flush, window};
 use crate::value::Value;
 
 /// The whole lines at the start of a text, which end at LF, CRLF or CR.
 pub(super) struct Lines<'a> {
     text: &'a str,
-    breaks: memchr::Memchr2<'a>,
+    breaks: Marks<'a, 2>,
     is_last: bool,
     /// Where the next line starts.
     pub done: usize,
@@ -19,14 +20,14 @@ impl<'a> Lines<'a> {
     pub fn new(text: &'a str, is_last: bool) -> Self {
         // A final CR may be half of a CRLF.
         let text = text.strip_suffix('\r').filter(|_| !is_last).unwrap_or(text);
-        Self { text, breaks: memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()), is_last, done: 0 }
+        Self { text, breaks: Marks::new(text.as_bytes(), *b"\n\r"), is_last, done: 0 }
     }
 }
 
 impl<'a> Iterator for Lines<'a> {
     type Item = &'a str;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<&'a str> {
         let start = self.done;
         let Some(end) = self.breaks.next() else {

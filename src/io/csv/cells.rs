@@ -23,6 +23,7 @@ impl Column {
     pub fn value<'a>(&self, field: Field<'a>, decimal_comma: bool, arena: &'a Arena) -> Option<Value<'a>> {
         let plain = match self.kind {
             ColumnType::Text if field.quoting != Quoting::Escaped => Some(Value::str(field.text)),
+            _ if field.text.is_empty() => Some(Value::UNIT),
             ColumnType::Int => plain_int(field.text).map(Value::int),
             ColumnType::Float if !decimal_comma => plain_float(field.text).map(Value::float),
             _ => None,
@@ -95,15 +96,34 @@ fn with_point(text: &str, decimal_comma: bool, parse: impl Fn(&str) -> Option<f6
 #[inline(always)]
 fn plain_int(text: &str) -> Option<i64> {
     let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
-    match digits {
-        [] | [b'0', _, ..] | [b'+' | b'-', ..] => None,
-        _ if digits.len() > 18 => text.parse().ok(),
-        _ => {
-            let digit = |byte: &u8| byte.is_ascii_digit().then(|| i64::from(byte - b'0'));
-            let size = digits.iter().try_fold(0, |size, byte| Some(size * 10 + digit(byte)?))?;
-            Some(if digits.len() < text.len() { -size } else { size })
-        }
+    match digits.first()? {
+        b'0' if digits.len() > 1 => None,
+        b'+' => None,
+        _ if digits.len() > 8 => text.parse().ok(),
+        _ => few_digits(digits).map(|size| if digits.len() < text.len() { -size } else { size }),
     }
+}
+
+/// The value of one to eight digits. A loop over them would end at a mispredicted branch in most cells.
+#[inline(always)]
+fn few_digits(digits: &[u8]) -> Option<i64> {
+    const ONES: u64 = u64::from_ne_bytes([1; 8]);
+    let len = digits.len();
+    // Loads that overlap gather the bytes into one word.
+    let word = match (digits.first_chunk(), digits.last_chunk()) {
+        (Some(head), Some(tail)) => {
+            u64::from(u32::from_le_bytes(*head)) | u64::from(u32::from_le_bytes(*tail)) << ((len - 4) * 8)
+        }
+        _ => [0, len / 2, len - 1].iter().fold(0, |word, at| word | u64::from(digits[*at]) << (at * 8)),
+    };
+    // Each byte becomes its digit, after leading zeros. Adding 0x76 carries any other into its top bit.
+    let word = (word ^ (ONES * 0x30)) << ((8 - len) * 8);
+    if (word | word.wrapping_add(ONES * 0x76)) & (ONES * 0x80) != 0 {
+        return None;
+    }
+    let pairs = (word * 10 + (word >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Some(((fours & 0xffff) * 10_000 + (fours >> 32)) as i64)
 }
 
 /// A plain int, or one with a fraction or an exponent. Digits past an int's range are an id, not a number.
@@ -119,7 +139,28 @@ pub(super) fn plain_float(text: &str) -> Option<f64> {
 
 /// A copy with one quote for each two.
 fn unescape<'a>(text: &str, arena: &'a Arena) -> Value<'a> {
-    let mut pieces = smallvec::SmallVec::<[&str; 16]>::new();
-    pieces.extend(text.split_inclusive("\"\"").map(|piece| piece.strip_suffix('"').unwrap_or(piece)));
+    let (mut pieces, mut start) = (smallvec::SmallVec::<[&str; 16]>::new(), 0);
+    for quote in memchr::memchr_iter(b'"', text.as_bytes()).step_by(2) {
+        pieces.push(&text[start..=quote]);
+        start = quote + 2;
+    }
+    pieces.push(text.get(start..).unwrap_or_default());
     arena.concat(&pieces)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::plain_int;
+
+    #[test]
+    fn plain_ints_are_those_that_print_as_they_are_written() {
+        for digits in (1..=20).map(|len| &"98765432101234567899"[..len]) {
+            for at in 0..digits.len() {
+                for other in ["0", "9", "/", ":", "-", "+", " ", "\0", "é"] {
+                    let text = [&digits[..at], other, &digits[at + 1..]].concat();
+                    assert_eq!(plain_int(&text), text.parse().ok().filter(|n: &i64| n.to_string() == text), "{text}");
+                }
+            }
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! Where the pieces of a file start. A line break may be inside quotes, which only the bytes before it can tell.
 //!
-//! So cuts are found in order, by a pass that stops only at quotes. It runs when a task first needs a cut:
+//! So cuts are found in order, by a pass that looks only at quotes and breaks. It runs when a task first needs a cut:
 //! `first()` on a huge file reads little, and later passes overlap earlier tasks.
 
 use std::sync::Arc;
@@ -8,8 +8,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::rows::{closing_quote, is_padding};
+use super::rows::{closing_quote, opens_field};
 use crate::io::input::{END, Input};
+use crate::io::marks::Marks;
 use crate::io::{IoError, MAX_RECORD_BYTES, Stop, window};
 
 /// One end of a piece: the offset of a line break between two rows, or an end of the file.
@@ -71,23 +72,19 @@ impl Cuts {
 
 /// The first line break outside quotes from `earliest` on, or else how many bytes are whole rows.
 fn row_break(bytes: &[u8], earliest: usize, separator: u8) -> Result<usize, usize> {
-    let is_break = |byte: &u8| matches!(byte, b'\n' | b'\r');
-    let (mut at, mut whole) = (0, 0);
-    loop {
-        let quote = memchr::memchr(b'"', &bytes[at..]).map_or(bytes.len(), |found| at + found);
-        let from = at.max(earliest);
-        if let Some(found) = bytes.get(from..quote).and_then(|outside| outside.iter().position(is_break)) {
-            return Ok(from + found);
-        }
-        whole = bytes[at..quote].iter().rposition(is_break).map_or(whole, |found| at + found + 1);
-        if quote == bytes.len() {
-            return Err(whole);
-        }
-        at = match bytes[..quote].iter().rfind(|byte| !is_padding(**byte, separator)) {
-            Some(before) if *before != separator && !is_break(before) => quote + 1,
-            _ => closing_quote(bytes, quote + 1).ok_or(whole)?.0 + 1,
-        };
+    if earliest >= bytes.len() && memchr::memchr(b'"', bytes).is_none() {
+        return Err(memchr::memrchr2(b'\n', b'\r', bytes).map_or(0, |last| last + 1));
     }
+    let (mut marks, mut whole) = (Marks::new(bytes, *b"\"\n\r"), 0);
+    while let Some(at) = marks.next() {
+        match bytes[at] {
+            b'"' if opens_field(bytes, at, separator) => _ = closing_quote(bytes, &mut marks),
+            b'"' => {}
+            _ if at >= earliest => return Ok(at),
+            _ => whole = at + 1,
+        }
+    }
+    Err(whole)
 }
 
 /// Another machine gets the offset, so that it need not pass over the file again.

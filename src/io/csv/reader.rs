@@ -124,7 +124,10 @@ impl Table {
     /// The row as a map, if it fits the columns.
     #[inline(always)]
     fn record<'a>(&self, row: &[Field<'a>], shape: &'a Shape<'a>, arena: &'a Arena) -> Option<Value<'a>> {
-        let mut fits = self.layout.fits(row);
+        if !self.layout.fits(row) {
+            return None;
+        }
+        let mut fits = true;
         let record = arena.fill_map(Tag::Map, shape, |slots| {
             for ((slot, column), field) in slots.iter_mut().zip(&self.columns).zip(row) {
                 match column.value(*field, self.decimal_comma, arena) {

@@ -7,10 +7,13 @@
 use std::borrow::Cow;
 
 use crate::io::IoError;
+use crate::io::marks::Marks;
 
 /// The most fields in one row.
 pub(super) const MAX_COLUMNS: usize = 65_536;
 
+/// A whole word, so that a field has no padding to copy byte by byte.
+#[repr(usize)]
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Quoting {
     Bare,
@@ -70,6 +73,7 @@ impl Flaw {
 /// The whole rows at the start of a text.
 pub(super) struct Rows<'a> {
     text: &'a str,
+    marks: Marks<'a, 4>,
     separator: u8,
     is_last: bool,
     /// Where the next row starts.
@@ -80,27 +84,23 @@ impl<'a> Rows<'a> {
     pub fn new(text: &'a str, separator: u8, is_last: bool) -> Self {
         // A final CR may be half of a CRLF.
         let text = text.strip_suffix('\r').filter(|_| !is_last).unwrap_or(text);
-        Self { text, separator, is_last, done: 0 }
+        Self { text, marks: Marks::new(text.as_bytes(), [separator, b'"', b'\n', b'\r']), separator, is_last, done: 0 }
     }
 
-    /// Puts the next row's fields in `row`. `None` if no whole row is left.
-    #[inline]
+    /// Puts the next row's fields in `row`. `None` if no whole row is left, which ends the reading.
+    #[inline(always)]
     pub fn next(&mut self, row: &mut Vec<Field<'a>>) -> Option<Result<(), Flaw>> {
-        let bytes = self.text.as_bytes();
+        let (text, bytes) = (self.text, self.text.as_bytes());
         let (mut at, mut flaw) = (self.done, None);
         if at == bytes.len() {
             return None;
         }
         row.clear();
         loop {
-            while bytes.get(at).is_some_and(|byte| is_padding(*byte, self.separator)) {
-                at += 1;
-            }
-            let (field, end) = if bytes.get(at) == Some(&b'"') {
-                self.quoted(at + 1, &mut flaw)
-            } else {
-                let end = field_end(bytes, at, self.separator);
-                (Field { text: self.text[at..end].trim_ascii_end(), quoting: Quoting::Bare }, end)
+            let mut end = self.marks.next().unwrap_or(bytes.len());
+            let field = match bytes.get(end) {
+                Some(b'"') => self.field_with_quote(at, &mut end, &mut flaw),
+                _ => bare(&text[at..end]),
             };
             if row.len() < MAX_COLUMNS {
                 row.push(field);
@@ -110,7 +110,7 @@ impl<'a> Rows<'a> {
             at = end + 1;
             self.done = match bytes.get(end) {
                 Some(byte) if *byte == self.separator => continue,
-                Some(b'\r') if bytes.get(at) == Some(&b'\n') => at + 1,
+                Some(b'\r') if bytes.get(at) == Some(&b'\n') => self.marks.next()? + 1,
                 Some(_) => at,
                 None if self.is_last => end,
                 None => return None,
@@ -119,19 +119,24 @@ impl<'a> Rows<'a> {
         }
     }
 
-    /// The field whose text starts at `start`, and where the separator or line break after it is.
-    #[inline]
-    fn quoted(&self, start: usize, flaw: &mut Option<Flaw>) -> (Field<'a>, usize) {
-        let bytes = self.text.as_bytes();
-        let Some((close, quoting)) = closing_quote(bytes, start) else {
+    /// The field from `start`, which has a quote at `mark`. Moves `mark` on to the separator or break after it.
+    #[inline(always)]
+    fn field_with_quote(&mut self, start: usize, mark: &mut usize, flaw: &mut Option<Flaw>) -> Field<'a> {
+        let (bytes, quote) = (self.text.as_bytes(), *mark);
+        let field_end = |marks: &mut Marks<4>| marks.find(|at| bytes[*at] != b'"').unwrap_or(bytes.len());
+        if !opens_field(bytes, quote, self.separator) {
+            *mark = field_end(&mut self.marks);
+            return bare(&self.text[start..*mark]);
+        }
+        let closed = closing_quote(bytes, &mut self.marks);
+        *mark = field_end(&mut self.marks);
+        let (close, quoting) = closed.unwrap_or((*mark, Quoting::Quoted));
+        if closed.is_none() {
             *flaw = Some(Flaw::Unclosed);
-            return (Field { text: &self.text[start..], quoting: Quoting::Quoted }, bytes.len());
-        };
-        let end = field_end(bytes, close + 1, self.separator);
-        if !bytes[close + 1..end].trim_ascii().is_empty() {
+        } else if !bytes[close + 1..*mark].iter().all(|byte| is_padding(*byte)) {
             *flaw = Some(Flaw::AfterQuote);
         }
-        (Field { text: &self.text[start..close], quoting }, end)
+        Field { text: &self.text[quote + 1..close], quoting }
     }
 
     /// The text of the row that `next` has just read from `start`.
@@ -140,39 +145,32 @@ impl<'a> Rows<'a> {
     }
 }
 
-#[inline]
-pub(super) fn is_padding(byte: u8, separator: u8) -> bool {
-    (byte == b' ' || byte == b'\t') && byte != separator
+#[inline(always)]
+fn bare(text: &str) -> Field<'_> {
+    Field { text: text.trim_ascii(), quoting: Quoting::Bare }
 }
 
-/// Where the quotes close around text that begins at `start`.
-#[inline]
-pub(super) fn closing_quote(bytes: &[u8], mut start: usize) -> Option<(usize, Quoting)> {
+fn is_padding(byte: u8) -> bool {
+    byte == b' ' || byte == b'\t'
+}
+
+/// Whether the quote at `quote`, which is not within quotes, has only spaces before it in its field.
+#[inline(always)]
+pub(super) fn opens_field(bytes: &[u8], quote: usize, separator: u8) -> bool {
+    let before = bytes[..quote].iter().rfind(|byte| **byte == separator || !is_padding(**byte));
+    before.is_none_or(|byte| [separator, b'\n', b'\r'].contains(byte))
+}
+
+/// Takes the marks after an opening quote, up to the quote that closes it.
+#[inline(always)]
+pub(super) fn closing_quote(bytes: &[u8], marks: &mut impl Iterator<Item = usize>) -> Option<(usize, Quoting)> {
     let mut quoting = Quoting::Quoted;
     loop {
-        let close = start + memchr::memchr(b'"', &bytes[start..])?;
+        let close = marks.find(|at| bytes[*at] == b'"')?;
         if bytes.get(close + 1) != Some(&b'"') {
             return Some((close, quoting));
         }
-        (start, quoting) = (close + 2, Quoting::Escaped);
+        marks.next();
+        quoting = Quoting::Escaped;
     }
-}
-
-/// The first separator or line break from `at` on, or the end. Fields are too short for `memchr` to pay.
-#[inline]
-fn field_end(bytes: &[u8], mut at: usize, separator: u8) -> usize {
-    const ONES: u64 = u64::from_ne_bytes([1; 8]);
-    while let Some(word) = bytes[at..].first_chunk().copied().map(u64::from_le_bytes) {
-        // The lowest byte that equals `byte` is the lowest whose top bit this sets.
-        let equal = |byte: u8| {
-            let difference = word ^ (ONES * u64::from(byte));
-            difference.wrapping_sub(ONES) & !difference
-        };
-        let found = (equal(separator) | equal(b'\n') | equal(b'\r')) & (ONES << 7);
-        if found != 0 {
-            return at + found.trailing_zeros() as usize / 8;
-        }
-        at += 8;
-    }
-    memchr::memchr3(separator, b'\n', b'\r', &bytes[at..]).map_or(bytes.len(), |found| at + found)
 }
