@@ -1,0 +1,398 @@
+//! The one evaluator behind every mode.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Instant;
+
+use rhai::Dynamic;
+
+use super::catalog::{self, Names};
+use super::input::Input;
+use super::journal::Journal;
+use super::program::{Program, ScriptFile};
+use super::signals::Signals;
+use super::{commands, echo, report};
+use crate::api::{Conf, SparkContext};
+use crate::lang::{Console, ErrorKind, Outcome, ScriptError, Session, Site, SourceId, Sources, Stream, split};
+use crate::rdd::Rdd;
+use crate::ui::{Host, Look, Terminal, Ui};
+use crate::{script, ui};
+
+/// The source name of what is typed or piped in.
+pub const CONSOLE: &str = "<console>";
+
+pub type Result<T = ()> = std::result::Result<T, ScriptError>;
+
+/// What becomes of a statement's result.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Results {
+    /// As at the prompt: it is shown, and bound to `resN` if it has no name.
+    Echo,
+    /// As in a script.
+    Drop,
+}
+
+/// What the command line fixes for every session.
+pub struct Settings {
+    pub conf: Conf,
+    pub args: Vec<String>,
+    pub quiet: bool,
+}
+
+/// All that `:reset` forgets.
+pub struct Workspace {
+    pub session: Session,
+    pub sc: SparkContext,
+    pub ui: Ui,
+    pub journal: Journal,
+    next_result: u64,
+    /// The variable that a leading `.` continues.
+    last_result: Option<String>,
+    /// The fields of the maps that were echoed, by variable.
+    fields: BTreeMap<String, Vec<String>>,
+}
+
+pub struct Shell {
+    pub workspace: Workspace,
+    pub terminal: Terminal,
+    pub signals: Signals,
+    /// Where entries come from, if somebody can be asked for one.
+    pub input: Option<Input>,
+    /// What was entered, oldest first, earlier sessions' history included.
+    pub entries: Vec<String>,
+    /// The number of the next line entered.
+    pub line: usize,
+    /// Set by `:silent`.
+    pub silent: bool,
+    /// Set by `:time`.
+    pub timed: bool,
+    /// The scripts that `:save` wrote.
+    pub saved: Vec<String>,
+    /// How many files are running, one inside the other.
+    depth: usize,
+    settings: Settings,
+    sources: Sources,
+    paths: HashMap<SourceId, String>,
+}
+
+/// How deeply files may load one another.
+const MAX_DEPTH: usize = 32;
+
+impl Workspace {
+    fn new(settings: &Settings, terminal: &Terminal, signals: &Signals, sources: &Sources) -> Result<Self> {
+        let console: Arc<dyn Console> = Arc::new(terminal.clone());
+        let interrupt = &signals.interrupt;
+        let sc = SparkContext::new(settings.conf.clone(), console.clone(), interrupt.clone(), sources.clone())?;
+        let mut session = Session::new(console, interrupt.clone(), settings.conf.seed, sources.clone());
+        script::install(&mut session, &sc);
+        ui::install(&mut session, &sc, terminal);
+        session.set_global("args", Dynamic::from_array(settings.args.iter().cloned().map(Dynamic::from).collect()));
+        let ui = Ui::attach(&sc, terminal, settings.quiet);
+        Ok(Self {
+            session,
+            sc,
+            ui,
+            journal: Journal::default(),
+            next_result: 0,
+            last_result: None,
+            fields: BTreeMap::new(),
+        })
+    }
+
+    /// Notes that `name` holds the latest result.
+    fn bound(&mut self, name: &str) {
+        if let Some(number) = name.strip_prefix("res").and_then(|number| number.parse::<u32>().ok()) {
+            self.next_result = self.next_result.max(u64::from(number) + 1);
+        }
+        self.last_result = Some(name.to_owned());
+    }
+}
+
+impl Shell {
+    pub fn new(settings: Settings, terminal: Terminal, signals: Signals) -> Result<Self> {
+        let sources = Sources::default();
+        Ok(Self {
+            workspace: Workspace::new(&settings, &terminal, &signals, &sources)?,
+            terminal,
+            signals,
+            input: None,
+            entries: Vec::new(),
+            line: 1,
+            silent: false,
+            timed: false,
+            saved: Vec::new(),
+            depth: 0,
+            settings,
+            sources,
+            paths: HashMap::new(),
+        })
+    }
+
+    /// Starts a new session with a new context, and gives back the old one.
+    pub fn start_afresh(&mut self) -> Result<Workspace> {
+        let fresh = Workspace::new(&self.settings, &self.terminal, &self.signals, &self.sources)?;
+        Ok(self.switch_to(fresh))
+    }
+
+    /// Goes on in `workspace`, and gives back the present one.
+    pub fn switch_to(&mut self, workspace: Workspace) -> Workspace {
+        let mut old = std::mem::replace(&mut self.workspace, workspace);
+        self.workspace.ui.adopt_page(&mut old.ui);
+        old
+    }
+
+    /// Runs what was typed or pasted.
+    pub fn enter(&mut self, text: &str) -> Result {
+        let program = Program::parse(text);
+        let source = self.console_source(&program.code);
+        if program.items.len() > 1 {
+            self.workspace.session.declare_functions(source);
+        }
+        self.run(&program, source, Results::Echo).map(drop)
+    }
+
+    /// Registers lines that were entered, and counts them.
+    pub fn console_source(&mut self, code: &str) -> SourceId {
+        let source = self.sources.add(CONSOLE, self.line, code);
+        self.line += code.lines().count().max(1);
+        source
+    }
+
+    /// Runs a file, if all of it is well-formed. Gives its final value.
+    pub fn run_file(&mut self, file: &ScriptFile, results: Results) -> Result<Dynamic> {
+        let program = Program::parse(&file.text);
+        self.inside_file(file, &program, |shell, source| {
+            shell.workspace.session.check(source)?;
+            shell.workspace.session.declare_functions(source);
+            shell.run(&program, source, results)
+        })
+    }
+
+    /// Registers a file's code for `run` to run.
+    pub fn inside_file<T>(
+        &mut self,
+        file: &ScriptFile,
+        program: &Program,
+        run: impl FnOnce(&mut Self, SourceId) -> Result<T>,
+    ) -> Result<T> {
+        if self.depth == MAX_DEPTH {
+            let message = format!("files load one another more than {MAX_DEPTH} deep");
+            return Err(ScriptError::new(message).help(format!("see whether {} loads itself", file.path)));
+        }
+        let source = self.sources.add(&file.name, 1, &program.code);
+        self.paths.insert(source, file.path.clone());
+        self.depth += 1;
+        let result = run(self, source);
+        self.depth -= 1;
+        result
+    }
+
+    fn run(&mut self, program: &Program, source: SourceId, results: Results) -> Result<Dynamic> {
+        let mut value = Dynamic::UNIT;
+        for index in 0..program.items.len() {
+            value = match self.run_item(program, source, index, results)? {
+                Outcome::Returned(value) => return Ok(value),
+                Outcome::Value(value) => value,
+                _ => Dynamic::UNIT,
+            };
+        }
+        self.journal_comments(program, program.items.len());
+        Ok(value)
+    }
+
+    /// Runs one statement or command of `program`, whose code is registered as `source`.
+    pub fn run_item(&mut self, program: &Program, source: SourceId, index: usize, results: Results) -> Result<Outcome> {
+        if self.signals.interrupted() {
+            return Err(ScriptError::interrupted());
+        }
+        let item = &program.items[index];
+        let text = &program.text[item.span.clone()];
+        self.journal_comments(program, index);
+        if item.is_command {
+            commands::run(self, text, &self.place(source, item.span.start), results)?;
+            return Ok(Outcome::Value(Dynamic::UNIT));
+        }
+        let started = self.timed.then(Instant::now);
+        let outcome = self.statement(text, source, item.span.clone(), results)?;
+        if let Some(started) = started {
+            self.print_time(started)?;
+        }
+        Ok(outcome)
+    }
+
+    fn journal_comments(&mut self, program: &Program, index: usize) {
+        let (after_previous, lines) = program.gap_before(index);
+        // A block comment may start in one part and end in the other.
+        self.workspace.journal.add_comments(&format!("{after_previous}\n{lines}"));
+    }
+
+    /// Evaluates the statement `text`, which stands at `span` of `source`.
+    pub fn statement(&mut self, text: &str, source: SourceId, span: Range<usize>, results: Results) -> Result<Outcome> {
+        let place = self.place(source, span.start);
+        if text.starts_with('.') && !text.starts_with("..") && !text[1..].starts_with(|c: char| c.is_ascii_digit()) {
+            let Some(last) = &self.workspace.last_result else {
+                let error = ScriptError::new("a leading `.` continues the last result, and there is none yet");
+                return Err(error.at(place.site(text)));
+            };
+            let text = format!("{last}{text}");
+            return self.statement(&text, place.source(&text), 0..text.len(), results);
+        }
+        let workspace = &mut self.workspace;
+        let outcome = match evaluate(&mut workspace.session, &self.terminal, source, span)? {
+            Outcome::Value(value) | Outcome::Returned(value) if results == Results::Echo && !value.is_unit() => {
+                let name = format!("res{}", workspace.next_result);
+                workspace.session.bind(&name, value);
+                workspace.journal.add_result(&name, text);
+                Outcome::Bound(name)
+            }
+            outcome @ Outcome::Returned(_) => outcome,
+            outcome => {
+                workspace.journal.add(text);
+                outcome
+            }
+        };
+        if let Outcome::Bound(name) | Outcome::Assigned(name) = &outcome {
+            workspace.bound(name);
+        }
+        workspace.ui.refresh(&Evaluator { session: &mut workspace.session, terminal: &self.terminal, place: &place });
+        if results == Results::Echo && !self.silent {
+            self.echo(&outcome)?;
+        }
+        Ok(outcome)
+    }
+
+    fn echo(&mut self, outcome: &Outcome) -> Result {
+        match outcome {
+            Outcome::Bound(name) | Outcome::Assigned(name) => {
+                let session = &self.workspace.session;
+                let seen =
+                    session.with_value(name, |value| (echo::binding(session, name, value), catalog::fields_of(value)));
+                let Some((shown, fields)) = seen else { return Ok(()) };
+                self.workspace.fields.insert(name.clone(), fields);
+                self.print(&shown)
+            }
+            Outcome::Defined(signature) => self.print(&format!("defined fn {signature}")),
+            Outcome::Value(_) | Outcome::Returned(_) => Ok(()),
+        }
+    }
+
+    pub fn print_time(&self, started: Instant) -> Result {
+        self.print(&format!("time: {}", ui::time(started.elapsed())))
+    }
+
+    /// The room and the colours on stdout.
+    pub fn look(&self) -> Look {
+        self.terminal.look(Stream::Out)
+    }
+
+    /// Prints lines on stdout at once.
+    pub fn print(&self, text: &str) -> Result {
+        self.terminal.print(Stream::Out, text).and_then(|()| self.terminal.flush()).map_err(write_failed)
+    }
+
+    /// Shows an error on stderr.
+    pub fn report(&self, error: &ScriptError) {
+        let scene = report::Scene { sources: &self.sources, paths: &self.paths, names: &self.names() };
+        report::print(&self.terminal, error, Some(&scene));
+    }
+
+    /// Reports a failure so that the session can go on. Only a request to exit comes back.
+    pub fn recover(&self, result: Result) -> Result {
+        let result = match result {
+            Err(error) if matches!(error.kind, ErrorKind::Exit(_)) || self.signals.ending() => Err(error),
+            Err(error) => {
+                self.report(&error);
+                Ok(())
+            }
+            Ok(()) => Ok(()),
+        };
+        self.signals.resume();
+        result
+    }
+
+    /// What the session has defined, for completion and advice.
+    pub fn names(&self) -> Names {
+        Names::of(&self.workspace.session, self.workspace.last_result.clone(), self.workspace.fields.clone())
+    }
+
+    fn place(&self, source: SourceId, offset: usize) -> Place {
+        let (name, line) =
+            self.sources.get(source).map(|source| (source.name.clone(), source.line(offset))).unwrap_or_default();
+        Place { sources: self.sources.clone(), name, line }
+    }
+}
+
+/// A line of a file or of the console, for text that is run or shown apart from its source.
+pub struct Place {
+    sources: Sources,
+    name: String,
+    line: usize,
+}
+
+impl Place {
+    /// Registers `text` as standing here.
+    pub fn source(&self, text: &str) -> SourceId {
+        self.sources.add(&self.name, self.line, text)
+    }
+
+    /// The start of `text`, which stands here.
+    pub fn site(&self, text: &str) -> Site {
+        Site { source: self.source(text), offset: 0 }
+    }
+
+    pub fn is_console(&self) -> bool {
+        self.name == CONSOLE
+    }
+}
+
+/// Evaluates the arguments of a command, with no echo and no `resN`.
+pub struct Evaluator<'a> {
+    pub session: &'a mut Session,
+    pub terminal: &'a Terminal,
+    pub place: &'a Place,
+}
+
+impl Host for Evaluator<'_> {
+    fn eval(&mut self, expression: &str) -> Result<Dynamic> {
+        let source = self.place.source(expression);
+        let is_declaration = ["let ", "const ", "fn "].iter().any(|word| expression.starts_with(word));
+        let outcome = match &split(expression).spans[..] {
+            [span] if !is_declaration => Some(evaluate(self.session, self.terminal, source, span.clone())?),
+            _ => None,
+        };
+        match outcome {
+            Some(Outcome::Value(value)) => Ok(value),
+            _ => Err(ScriptError::new("this command takes one expression").at(Site { source, offset: 0 })),
+        }
+    }
+
+    fn rdds(&self) -> Vec<(String, Rdd)> {
+        let names = self.session.variables().into_iter().filter(|(_, type_name)| type_name == catalog::RDD);
+        names.filter_map(|(name, _)| self.session.get(&name)?.try_cast().map(|rdd| (name, rdd))).collect()
+    }
+}
+
+/// Evaluates one statement, and finishes its job reports before anything else is shown.
+fn evaluate(session: &mut Session, terminal: &Terminal, source: SourceId, span: Range<usize>) -> Result<Outcome> {
+    terminal.begin_statement();
+    let outcome = session.eval(source, span);
+    let flushed = terminal.end_statement();
+    let outcome = outcome?;
+    flushed.map_err(write_failed)?;
+    Ok(outcome)
+}
+
+/// Ends the run with `status`, without a message.
+pub fn exit(status: i32) -> ScriptError {
+    ScriptError::of(ErrorKind::Exit(status), "exit")
+}
+
+/// A reader that has had enough, as `head` has, is no failure.
+pub fn write_failed(error: io::Error) -> ScriptError {
+    match error.kind() {
+        io::ErrorKind::BrokenPipe => exit(0),
+        _ => ScriptError::new(format!("cannot write the output: {error}")),
+    }
+}
