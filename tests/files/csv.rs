@@ -60,6 +60,15 @@ fn types_and_decimal_commas() {
 }
 
 #[test]
+fn a_point_beside_decimal_commas_is_not_taken_for_a_fraction() {
+    let text = "n;x\n999;0,25\n1.001;1,5\n";
+    rows(text, "{}").fails_with(&["1.001", "\"n\"", "0,25", "decimal"]);
+    assert_eq!(rows(text, r#"{"decimal": ","}"#).records()[1], r#"#{"n": "1.001", "x": 1.5}"#);
+    assert_eq!(rows(text, r#"{"types": {"n": "float"}}"#).records()[1], r#"#{"n": 1.001, "x": "1,5"}"#);
+    assert_eq!(rows(&format!("{text}0.5;1\n"), "{}").records().len(), 3);
+}
+
+#[test]
 fn types_come_from_the_first_ten_thousand_values_of_all_files() {
     let column = |count: usize| format!("n\n{}2.5\n", "1\n".repeat(count));
     assert_eq!(rows(&column(9_999), "{}").records()[0], r#"#{"n": 1.0}"#);
@@ -91,7 +100,9 @@ fn bad_rows_name_their_line_or_are_counted() {
 
 #[test]
 fn a_title_is_an_error_that_says_how_many_lines_to_skip() {
-    for (title, lines) in [("Sales\n", 1), ("Sales;;\n;;\n", 2), ("Sales, 2024\nby region\n\n", 3), ("By;me\n", 1)] {
+    for (title, lines) in
+        [("Sales\n", 1), ("Sales;;\n;;\n", 2), ("Sales, 2024\nby region\n\n", 3), ("By;me\n", 1), ("Plan;;Actual\n", 1)]
+    {
         let text = format!("{title}a;b;c\n1;2;3\n4;5;6\n");
         rows(&text, r#"{"malformed": "skip"}"#).fails_with(&["line 1", "title", &format!("skipLines: {lines}")]);
         assert_eq!(rows(&text, &format!(r#"{{"skipLines": {lines}}}"#)).records().len(), 2);

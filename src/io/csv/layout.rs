@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::cells::plain_float;
 use super::rows::{Field, Flaw, Rows, filled_width, is_blank};
 use crate::io::options::repeated;
 use crate::io::text::Lines;
@@ -118,7 +119,7 @@ fn header(text: &str, header: &Row, rows: &[Row]) -> Result<Vec<String>, Stop> {
     let line = text[header.start..header.end].trim_end();
     let fail = |error| Err(Stop::At(header.start, error));
     let named = filled_width(&header.fields).max(1);
-    if let Some(real) = row_under_title(named, rows) {
+    if let Some(real) = row_under_title(named, rows).or_else(|| row_under_groups(&header.fields[..named], rows)) {
         let skip = Lines::new(&text[..real.start], true).count();
         let (line, width) = (Value::str(line).brief(), filled_width(&real.fields));
         return fail(
@@ -156,4 +157,13 @@ fn row_under_title<'r, 'a>(named: usize, rows: &'r [Row<'a>]) -> Option<&'r Row<
     let wider = table.iter().filter(|row| is_wider(row) && row.fields.len() == usual).count();
     // A few ragged rows under a true header are not a table of their own.
     (wider > 1 && wider * 4 >= table.len() * 3 && (wider > from || named == 1)).then_some(&table[0])
+}
+
+/// The real header, if the first row has the gaps that merged cells leave, above names that are above numbers.
+fn row_under_groups<'r, 'a>(first: &[Field], rows: &'r [Row<'a>]) -> Option<&'r Row<'a>> {
+    let [second, third, ..] = rows else { return None };
+    let is_number = |field: &Field| plain_float(field.text).is_some();
+    let has_gaps = first.iter().skip(1).any(|field| field.text.is_empty());
+    let is_names = second.fields.iter().all(|field| !field.text.is_empty() && !is_number(field));
+    (has_gaps && is_names && third.fields.iter().any(is_number)).then_some(second)
 }

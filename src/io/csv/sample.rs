@@ -17,7 +17,42 @@ pub(super) const SAMPLED_VALUES: usize = 10_000;
 const ENOUGH_BYTES: usize = 1 << 20;
 
 /// What has been seen of each column, by name.
-type Seen = IndexMap<String, (ColumnType, usize)>;
+type Seen = IndexMap<String, Evidence>;
+
+struct Evidence {
+    kind: ColumnType,
+    count: usize,
+    /// The value that made the column text, if it is a number with a decimal comma.
+    decimal_comma: Option<String>,
+    /// The value that made the column float, while all its points could be grouping thousands.
+    grouped: Option<String>,
+}
+
+impl Evidence {
+    const NONE: Self = Self { kind: ColumnType::Int, count: 0, decimal_comma: None, grouped: None };
+
+    /// Takes a value into account, unless the type is settled.
+    fn learn(&mut self, text: &str, decimal_comma: bool) -> bool {
+        if self.count == SAMPLED_VALUES || self.kind == ColumnType::Text {
+            return false;
+        }
+        let is_grouped = |(whole, rest): (&str, &str)| {
+            matches!(whole.trim_start_matches('-').as_bytes(), [b'1'..=b'9', more @ ..] if more.len() < 3)
+                && rest.len() == 3
+        };
+        let kind = inferred(text, decimal_comma);
+        match kind {
+            ColumnType::Int => {}
+            ColumnType::Float if text.split_once('.').is_some_and(is_grouped) => {
+                self.grouped = self.grouped.take().or_else(|| (self.kind == ColumnType::Int).then(|| text.into()));
+            }
+            ColumnType::Float => self.grouped = None,
+            _ => (self.grouped, self.decimal_comma) = (None, (inferred(text, true) < kind).then(|| text.into())),
+        }
+        (self.kind, self.count) = (self.kind.max(kind), self.count + 1);
+        true
+    }
+}
 
 /// A file with its layout and its columns.
 type Described = (Arc<Input>, Layout, Vec<Column>);
@@ -35,8 +70,9 @@ pub(super) fn describe(inputs: &[Arc<Input>], options: &ReadOptions) -> Result<V
             .help(format!("the columns are {}; #{{skipLines: n}} skips a title above the header", names.join(", ")))
             .in_file(&files[0].0.path));
     }
+    check_points(&seen, options).map_err(|error| error.in_file(&files[0].0.path))?;
     let describe = |(input, layout, names): (&Arc<Input>, Layout, Vec<String>)| {
-        let inferred = |name: &String| Column { name: name.clone(), kind: seen[name].0, is_declared: false };
+        let inferred = |name: &String| Column { name: name.clone(), kind: seen[name].kind, is_declared: false };
         let mut columns: Vec<Column> = names.iter().map(inferred).collect();
         for (name, kind) in &options.types {
             let exact = columns.iter().position(|column| column.name == *name);
@@ -48,6 +84,19 @@ pub(super) fn describe(inputs: &[Arc<Input>], options: &ReadOptions) -> Result<V
         (input.clone(), layout, columns)
     };
     Ok(files.into_iter().map(describe).collect())
+}
+
+/// In a table with decimal commas, `1.234` is more likely a thousand than a fraction, so we do not guess.
+fn check_points(seen: &Seen, options: &ReadOptions) -> Result<(), IoError> {
+    let undeclared = || seen.iter().filter(|(name, _)| !options.types.iter().any(|(given, _)| same_name(given, name)));
+    let comma = undeclared().find_map(|(_, evidence)| evidence.decimal_comma.as_ref());
+    let point = undeclared().find_map(|(name, evidence)| Some((name, evidence.grouped.as_ref()?)));
+    let (Some(comma), Some((name, point))) = (comma, point) else { return Ok(()) };
+    Err(IoError::new(format!("{point} in column {name:?} may group thousands, as another column has {comma}")).help(
+        format!(
+            r#"pass #{{decimal: ","}}, which keeps {point} as text; if it is a fraction, #{{types: #{{{name:?}: "float"}}}}"#
+        ),
+    ))
 }
 
 fn same_name(a: &str, b: &str) -> bool {
@@ -67,7 +116,7 @@ fn sample(input: &Input, options: &ReadOptions, seen: &mut Seen) -> Result<Optio
             positions.extend(names.iter().map(|name| {
                 let entry = seen.entry(name.clone());
                 let position = entry.index();
-                entry.or_insert((ColumnType::Int, 0));
+                entry.or_insert(Evidence::NONE);
                 position
             }));
             found = Some((layout, names));
@@ -80,11 +129,7 @@ fn sample(input: &Input, options: &ReadOptions, seen: &mut Seen) -> Result<Optio
             }
             let mut is_learning = false;
             for (field, position) in row.iter().zip(&positions) {
-                let (kind, count) = &mut seen[*position];
-                if *count < SAMPLED_VALUES && *kind != ColumnType::Text {
-                    (*kind, *count) = (inferred(field.text, options.decimal_comma).max(*kind), *count + 1);
-                    is_learning = true;
-                }
+                is_learning |= seen[*position].learn(field.text, options.decimal_comma);
             }
             if !is_learning {
                 return Err(Stop::Refused);
