@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Call, Result};
-use crate::io::{self, Format, ReadOptions, Staging, WriteOptions};
+use crate::io::{self, Format, Staging, WriteOptions};
 use crate::lang::ScriptError;
 use crate::rdd::{Action, Checkpoint, Layout, Op, Rdd, StorageLevel};
 use crate::scheduler::Job;
@@ -12,7 +12,7 @@ use crate::value::Value;
 impl Call<'_> {
     pub fn persist(&self, rdd: &Rdd, level: StorageLevel) -> Result<()> {
         let known = rdd.storage();
-        if rdd.checkpoint() == Checkpoint::Local {
+        if matches!(rdd.checkpoint(), Checkpoint::Local | Checkpoint::Done { local: true }) {
             self.set_storage(rdd, StorageLevel { disk: true, ..level });
         } else if known.keeps() && known != level {
             let message = format!("RDD {} is already persisted as {}", rdd.id(), known.description());
@@ -65,7 +65,7 @@ impl Call<'_> {
     pub fn local_checkpoint(&self, rdd: &Rdd) {
         let level = if rdd.storage().keeps() { rdd.storage() } else { StorageLevel::MEMORY_AND_DISK };
         self.set_storage(rdd, StorageLevel { disk: true, ..level });
-        if rdd.checkpoint() != Checkpoint::Done {
+        if !rdd.is_checkpointed() {
             rdd.set_checkpoint(Checkpoint::Local);
         }
     }
@@ -97,13 +97,7 @@ impl Call<'_> {
         let job = self.job(rdd, Action::Save(staging.target()))?;
         let partitions = self.sc.run(job.labelled(format!("writing the checkpoint of RDD {}", rdd.id())))?.len();
         staging.commit(partitions)?;
-        let options = ReadOptions::parse("checkpoint", Format::Objects, Value::UNIT)?;
-        let splits = if partitions > 0 { io::plan(&path, &options, 1)? } else { Vec::new() };
-        if splits.len() != partitions {
-            let message = format!("the checkpoint in {path} has {} parts instead of {partitions}", splits.len());
-            return Err(ScriptError::new(message).help("choose a checkpoint folder that nothing else writes to"));
-        }
-        Ok(Op::Read(splits))
+        Ok(Op::Read(io::plan_saved_objects(&path, partitions)?))
     }
 
     /// Writes every partition, and only then puts the output in place.

@@ -59,7 +59,9 @@ impl Call<'_> {
         let class = if format == Format::WholeText { "WholeTextFileRDD" } else { "HadoopRDD" };
         let layout = Layout::Files { path: path.to_owned(), options: Box::new(options), at_least };
         let files = self.derive(class, Op::Read(Vec::new()), &[], layout);
-        files.set_name(path);
+        if format != Format::WholeText {
+            files.set_name(path);
+        }
         let records = self.mapped(&files, Op::Same, false);
         if format != Format::Objects {
             records.set_name(path);

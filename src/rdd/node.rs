@@ -57,7 +57,8 @@ pub enum Checkpoint {
     Reliable,
     /// To be left to the cache after the next job.
     Local,
-    Done,
+    /// The lineage has been replaced.
+    Done { local: bool },
 }
 
 /// All that it takes to make an RDD.
@@ -146,6 +147,10 @@ impl Rdd {
         self.0.state.lock().checkpoint
     }
 
+    pub fn is_checkpointed(&self) -> bool {
+        matches!(self.checkpoint(), Checkpoint::Done { .. })
+    }
+
     pub fn downgrade(&self) -> WeakRdd {
         WeakRdd(Arc::downgrade(&self.0))
     }
@@ -174,7 +179,7 @@ impl Rdd {
         while let Some(rdd) = stack.pop() {
             let mut state = rdd.0.state.lock();
             match (std::mem::replace(&mut state.visited, true), state.checkpoint) {
-                (true, _) | (_, Checkpoint::Done) => {}
+                (true, _) | (_, Checkpoint::Done { .. }) => {}
                 (_, Checkpoint::None) => stack.extend(state.dependencies.iter().rev().map(|parent| parent.rdd.clone())),
                 _ => due.push(rdd.clone()),
             }
@@ -187,7 +192,7 @@ impl Rdd {
         let mut forgotten = Vec::new();
         self.change(|state| {
             state.op = Arc::new(Op::Same);
-            state.checkpoint = Checkpoint::Done;
+            state.checkpoint = Checkpoint::Done { local: state.checkpoint == Checkpoint::Local };
             forgotten = std::mem::replace(&mut state.dependencies, vec![Dependency::narrow(saved)]);
         });
         release(&self.0.registry, forgotten);

@@ -16,7 +16,10 @@ const WRONG: &[(&str, &str)] = &[
     ("r.take(-1)", "take needs an int of 0 or more for `n`, not -1 (i64)"),
     ("r.take(\"2\")", "not \"2\" (string)"),
     ("r.repartition(1000001)", "a number of partitions from 1 to 1000000 for `n`, not 1000001"),
-    ("sc.parallelize([1], 2000).cartesian(sc.parallelize([1], 2000)).count()", "4000000 partitions, and the limit is 1000000"),
+    (
+        "sc.parallelize([1], 2000).cartesian(sc.parallelize([1], 2000)).count()",
+        "4000000 partitions, and the limit is 1000000",
+    ),
     ("let u = r; for i in 0..40 { u = u.union(u) }", "union would make 1048576 partitions"),
     ("p.reduceByKey(2, |a, b| a + b)", "reduceByKey needs a closure for `f`, not 2"),
     ("p.groupByKey(0)", "a partitioner, or a number of partitions from 1 to 1000000, for `partitioner`, not 0"),

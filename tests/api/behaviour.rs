@@ -49,7 +49,10 @@ fn a_seed_fixes_samples_that_were_given_none() {
 
 #[test]
 fn closures_can_capture_stats() {
-    check("let r = sc.parallelize([1, 5]); let s = r.stats(); print([r.map(|x| x - s.mean).collect(), s.max()])", "[[-2.0, 2.0], 5.0]");
+    check(
+        "let r = sc.parallelize([1, 5]); let s = r.stats(); print([r.map(|x| x - s.mean).collect(), s.max()])",
+        "[[-2.0, 2.0], 5.0]",
+    );
 }
 
 #[test]
@@ -68,7 +71,8 @@ fn ranges_reach_the_ends_of_the_ints() {
 
 #[test]
 fn the_estimate_of_distinct_records_is_near_at_every_size() {
-    let code = "print([0, 1, 30, 3000, 30000, 200000].all(|n| abs(sc.range(0, n).countApproxDistinct(0.01) - n) * 25 <= n))";
+    let code =
+        "print([0, 1, 30, 3000, 30000, 200000].all(|n| abs(sc.range(0, n).countApproxDistinct(0.01) - n) * 25 <= n))";
     check(code, "true");
 }
 

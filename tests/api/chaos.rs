@@ -119,7 +119,8 @@ impl Backend for Unreliable {
             if let Output::Shuffle(shuffle) = &tasks.plan.output {
                 self.shuffles.push((shuffle.id, *partition));
             }
-            self.cached.extend(tasks.plan.nodes.iter().filter(|node| node.storage.keeps()).map(|node| (node.rdd, *partition)));
+            self.cached
+                .extend(tasks.plan.nodes.iter().filter(|node| node.storage.keeps()).map(|node| (node.rdd, *partition)));
         }
         self.local.submit(tasks);
     }
@@ -172,7 +173,8 @@ fn answers(lines: &[String], seed: u64, disturbed: bool, tally: &Arc<Tally>) -> 
     let (runtime, sources) = (Arc::new(Runtime::new(true)), Sources::default());
     let (interrupt, may_stop) = (Interrupt::default(), Interrupt::default());
     let memory = disturbed.then(|| 1 << chance.random_range(16..21));
-    let config = LocalConfig { threads: if disturbed { chance.random_range(1..5) } else { 1 }, memory, local_dir: None };
+    let config =
+        LocalConfig { threads: if disturbed { chance.random_range(1..5) } else { 1 }, memory, local_dir: None };
     let backend = Unreliable {
         local: LocalBackend::new(config, runtime.clone(), Arc::new(Silent))?,
         chance,

@@ -51,7 +51,8 @@ impl State {
             return self.sets.pop_front().map(drop);
         }
         let task = TaskId { set: set.id, partition: set.partitions.remove(0), attempt: 0 };
-        let mishap = self.mishaps.iter().position(|(stage, partition, _)| (*stage, *partition) == (set.stage, task.partition));
+        let mishap =
+            self.mishaps.iter().position(|(stage, partition, _)| (*stage, *partition) == (set.stage, task.partition));
         let result = match mishap.map(|at| self.mishaps.remove(at).2) {
             Some(Mishap::Error) => Err(TaskFailure::Error(ScriptError::new("mishap"))),
             Some(Mishap::Fetch(shuffle, map)) => Err(TaskFailure::Fetch { shuffle, map }),
@@ -99,7 +100,8 @@ impl Backend for Fake {
     }
 
     fn cached(&self, rdd: RddId) -> Vec<CachedPartition> {
-        let describe = |(_, partition): &(RddId, usize)| CachedPartition { partition: *partition, memory_bytes: 1, disk_bytes: 0 };
+        let describe =
+            |(_, partition): &(RddId, usize)| CachedPartition { partition: *partition, memory_bytes: 1, disk_bytes: 0 };
         self.0.lock().cache.range((rdd, 0)..(rdd + 1, 0)).map(describe).collect()
     }
 
@@ -136,7 +138,13 @@ impl Rig {
     pub fn new() -> Self {
         let fake = Fake::default();
         let (runtime, interrupt) = (Arc::new(Runtime::new(false)), fake.0.lock().interrupt.clone());
-        let sc = SparkContext::with_backend(Conf::new([]).unwrap(), Box::new(fake.clone()), runtime, interrupt, Sources::default());
+        let sc = SparkContext::with_backend(
+            Conf::new([]).unwrap(),
+            Box::new(fake.clone()),
+            runtime,
+            interrupt,
+            Sources::default(),
+        );
         sc.add_listener(Box::new(fake.clone()));
         Self { sc, fake }
     }

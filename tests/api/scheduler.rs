@@ -3,7 +3,7 @@
 use ferro_shell::lang::ErrorKind;
 use ferro_shell::rdd::StorageLevel;
 use ferro_shell::scheduler::StageStatus::{Cancelled, Failed, Pending, Ran, Skipped};
-use ferro_shell::scheduler::{Event, JobStatus, Skip};
+use ferro_shell::scheduler::{Event, JobRecord, JobStatus, Skip};
 
 use crate::fake::{Mishap, Rig};
 
@@ -194,9 +194,24 @@ fn deep_lineages_run_print_and_drop_on_a_small_stack() {
         let shuffles = (0..10_000).fold(rig.source(1), |rdd, _| rig.wide(&rdd, 1));
         assert_eq!(rig.run(&shuffles).len(), 10_001);
         assert!(rig.sc.debug_string(&shuffles).unwrap().ends_with("stops after 200 levels"));
-        let doubled = (0..40).fold(rig.source(1), |rdd, _| rig.wide(&rig.call().union(&[rdd.clone(), rdd]).unwrap(), 2));
+        let doubled =
+            (0..40).fold(rig.source(1), |rdd, _| rig.wide(&rig.call().union(&[rdd.clone(), rdd]).unwrap(), 2));
         assert_eq!(rig.run(&doubled).len(), 41);
         assert_eq!(rig.sc.debug_string(&doubled).unwrap().lines().count(), 10_001);
     };
     std::thread::Builder::new().stack_size(256 << 10).spawn(deep).unwrap().join().unwrap();
+}
+
+#[test]
+fn old_jobs_of_a_loop_keep_their_skips() {
+    let rig = Rig::new();
+    let facts = |job: &JobRecord| job.stages.iter().map(|stage| (stage.info.id, stage.status, stage.launched)).collect();
+    let mut rdd = rig.source(1);
+    let mut when_new: Vec<Vec<_>> = Vec::new();
+    for _ in 0..60 {
+        rdd = rig.call().union(&[rig.wide(&rig.source(1), 1), rig.wide(&rdd, 1)]).unwrap();
+        rig.run(&rdd);
+        when_new.push(facts(&rig.last_job()));
+    }
+    assert_eq!(rig.sc.history().jobs().iter().map(|job| facts(job)).collect::<Vec<_>>(), when_new);
 }

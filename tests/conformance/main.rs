@@ -64,10 +64,18 @@ fn compare(cases: &[Case], outputs: impl Fn(&Case) -> (String, String) + Sync) {
         let (wanted, got) = outputs(case);
         let same = wanted.lines().zip(got.lines()).take_while(|(a, b)| a == b).count();
         let rest = |text: &str| text.lines().skip(same).take(6).collect::<Vec<_>>().join("\n");
-        (wanted != got).then(|| format!("{}, line {}\n--- wanted\n{}\n--- got\n{}", case.name, same + 1, rest(&wanted), rest(&got)))
+        (wanted != got).then(|| {
+            format!("{}, line {}\n--- wanted\n{}\n--- got\n{}", case.name, same + 1, rest(&wanted), rest(&got))
+        })
     };
     let differences: Vec<_> = cases.par_iter().filter_map(difference).collect();
-    assert!(differences.is_empty(), "{} of {} cases differ\n\n{}", differences.len(), cases.len(), differences.join("\n\n"));
+    assert!(
+        differences.is_empty(),
+        "{} of {} cases differ\n\n{}",
+        differences.len(),
+        cases.len(),
+        differences.join("\n\n")
+    );
 }
 
 #[test]
@@ -84,7 +92,8 @@ fn interpreted_closures_give_sparks_output() {
 fn results_and_their_order_do_not_depend_on_threads() {
     // This replaces the prelude's function that hides the order.
     const IN_ORDER: &str = "fn braces(texts) { commas(texts) }";
-    let depends_on_threads = |case: &Case| case.master.contains(',') || case.master == "local[1]" || case.rhai.contains("sc.master");
+    let depends_on_threads =
+        |case: &Case| case.master.contains(',') || case.master == "local[1]" || case.rhai.contains("sc.master");
     let cases: Vec<_> = cases().into_iter().filter(|case| !depends_on_threads(case)).step_by(5).collect();
     compare(&cases, |case| {
         let on = |master| output(&format!("{IN_ORDER}\n{}", case.rhai), master, "spark.default.parallelism=2");

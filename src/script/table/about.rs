@@ -1,7 +1,7 @@
 //! What an RDD tells of itself, and what is kept of it.
 
 use super::on_rdd;
-use crate::rdd::{Checkpoint, StorageLevel};
+use crate::rdd::StorageLevel;
 use crate::script::Kind::Other;
 use crate::script::Method;
 use crate::script::args::{Args, cast};
@@ -86,7 +86,7 @@ pub const METHODS: &[Method] = &[
     on_rdd(Other, &["isCheckpointed()"])
         .says("Whether a checkpoint has replaced the lineage.")
         .example("sc.range(0, 4).localCheckpoint().isCheckpointed", "false")
-        .runs(|a| give(a.rdd()?.checkpoint() == Checkpoint::Done)),
+        .runs(|a| give(a.rdd()?.is_checkpointed())),
     on_rdd(Other, &["loseCache([partition])"])
         .says("Drops one cached partition, or all, as a dead executor would. The next job computes it again.")
         .example("let r = sc.parallelize(1 to 8, 4).cache(); r.count(); r.loseCache(2); r.count()", "8")
