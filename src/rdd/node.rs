@@ -58,7 +58,9 @@ pub enum Checkpoint {
     /// To be left to the cache after the next job.
     Local,
     /// The lineage has been replaced.
-    Done { local: bool },
+    Done {
+        local: bool,
+    },
 }
 
 /// All that it takes to make an RDD.

@@ -54,6 +54,8 @@ struct Submission {
     /// The slot and start of each running task, by partition and attempt.
     running: HashMap<(usize, usize), (usize, Duration)>,
     lacks_input: bool,
+    /// The latest error of a task that had attempts left.
+    error: Option<ScriptError>,
 }
 
 impl<'a> Run<'a> {
@@ -177,7 +179,10 @@ impl<'a> Run<'a> {
         let plan = Arc::new(self.stages[stage].for_tasks(&info, &self.job.stages, filter, output));
         let id = self.scheduler.next_set;
         self.scheduler.next_set += 1;
-        self.sets.insert(id, Submission { stage, unfinished: tasks, running: HashMap::new(), lacks_input: false });
+        self.sets.insert(
+            id,
+            Submission { stage, unfinished: tasks, running: HashMap::new(), lacks_input: false, error: None },
+        );
         self.tell(Event::StageSubmitted { stage, tasks });
         self.scheduler.blocks.backend.submit(TaskSet {
             id,
@@ -256,10 +261,12 @@ impl<'a> Run<'a> {
             return self.abort(error);
         }
         let tries = task.attempt + 1;
+        let place = format!("in stage {}, partition {}", self.job.stages[stage].info.id, task.partition);
+        error.notes.push(if tries > 1 { format!("{place}, after {tries} attempts") } else { place });
         if tries >= self.scheduler.settings.max_failures {
-            let place = format!("in stage {}, partition {}", self.job.stages[stage].info.id, task.partition);
-            error.notes.push(if tries > 1 { format!("{place}, after {tries} attempts") } else { place });
             self.fail(stage, error);
+        } else if let Some(set) = self.sets.get_mut(&task.set) {
+            set.error = Some(error);
         }
     }
 
@@ -287,10 +294,13 @@ impl<'a> Run<'a> {
     }
 
     fn set_ended(&mut self, id: u64) {
-        let Some(Submission { stage, unfinished, lacks_input, .. }) = self.sets.remove(&id) else { return };
+        let Some(Submission { stage, unfinished, lacks_input, error, .. }) = self.sets.remove(&id) else { return };
         if unfinished > 0 && !lacks_input {
-            // Unless a task has failed the job already, the backend was stopped from outside.
-            self.abort(ScriptError::interrupted());
+            // The backend gave up, perhaps on an error that no further attempt would cure.
+            match error {
+                Some(error) => self.fail(stage, error),
+                None => self.abort(ScriptError::interrupted()),
+            }
         }
         self.progress[stage].active = false;
         let complete = self.missing_partitions(stage).is_empty();

@@ -58,8 +58,10 @@ fn object<const N: usize>(fields: [(&str, Dynamic); N]) -> Dynamic {
     Dynamic::from_map(fields.into_iter().map(|(name, value)| (name.into(), value)).collect::<Map>())
 }
 
+type Statistic = fn(Stats) -> f64;
+
 /// The floats of `stats()`, by Spark's names.
-pub(super) const STATISTICS: [(&str, fn(Stats) -> f64); 10] = [
+pub(super) const STATISTICS: [(&str, Statistic); 10] = [
     ("mean", |stats| stats.mean),
     ("sum", |stats| stats.mean * stats.count as f64),
     ("min", |stats| stats.min),

@@ -7,7 +7,6 @@ mod common;
 
 mod arguments;
 mod behaviour;
-mod chaos;
 mod fake;
 mod reference;
 mod scheduler;

@@ -205,7 +205,8 @@ fn deep_lineages_run_print_and_drop_on_a_small_stack() {
 #[test]
 fn old_jobs_of_a_loop_keep_their_skips() {
     let rig = Rig::new();
-    let facts = |job: &JobRecord| job.stages.iter().map(|stage| (stage.info.id, stage.status, stage.launched)).collect();
+    let facts =
+        |job: &JobRecord| job.stages.iter().map(|stage| (stage.info.id, stage.status, stage.launched)).collect();
     let mut rdd = rig.source(1);
     let mut when_new: Vec<Vec<_>> = Vec::new();
     for _ in 0..60 {
