@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::interim as executor;
 use super::{Result, SparkContext};
 use crate::closure::{Origin, Step, StepKind};
+use crate::executor;
 use crate::lang::ScriptError;
 use crate::rdd::{Action, Combiner, Dependency, Layout, Merge, Op, Partitioner, Rdd, Recipe, Shuffle};
 use crate::scheduler::Job;

@@ -9,10 +9,9 @@ use parking_lot::Mutex;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
 
-use super::interim::LocalConfig;
 use super::{Call, Conf, Master, Result};
 use crate::closure::{Origin, Runtime};
-use crate::executor::Backend;
+use crate::executor::{Backend, LocalBackend, LocalConfig};
 use crate::lang::{
     Accumulator, AccumulatorKind, Broadcast, Closure, Console, Interrupt, Site, Sources, WeakAccumulator,
 };
@@ -52,7 +51,7 @@ impl SparkContext {
         let runtime = Arc::new(Runtime::new(conf.compile));
         let Master::Local { threads, .. } = conf.master;
         let local = LocalConfig { threads, memory: conf.driver_memory, local_dir: conf.local_dir.clone() };
-        let backend = super::interim::start(local, runtime.clone(), console)?;
+        let backend = Box::new(LocalBackend::new(local, runtime.clone(), console)?);
         Ok(Self::with_backend(conf, backend, runtime, interrupt, sources))
     }
 

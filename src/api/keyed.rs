@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::interim as executor;
 use super::{Call, Result};
 use crate::closure::StepKind;
+use crate::executor;
 use crate::lang::Closure;
 use crate::rdd::{Combiner, Dependency, Merge, Op, Partitioner, Rdd, Start};
 use crate::value::Value;
@@ -118,7 +118,7 @@ impl Call<'_> {
         let mut partitioner = self.own_or_hash(partitioner, &sides[0])?;
         if sides[0].is_placed_by(&partitioner) {
             // Whole pairs become the keys here, and each stays in the partition that its own key gave it.
-            partitioner = Partitioner::Hash(partitioner.partitions());
+            partitioner = Partitioner::OfKey(Box::new(partitioner));
         }
         let keyed = sides.each_ref().map(|rdd| self.step(rdd, StepKind::AsKey));
         Ok(self.step(&self.subtract_by_key(&keyed, Some(partitioner))?, StepKind::Keys))

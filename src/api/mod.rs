@@ -6,7 +6,6 @@ mod actions;
 mod call;
 mod conf;
 mod context;
-mod interim;
 mod keyed;
 mod narrow;
 mod numbers;

@@ -6,12 +6,12 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::closure::Origin;
-use crate::lang::ScriptError;
+use crate::lang::{AccumulatorUpdate, ScriptError};
 use crate::rdd::{Action, Op, RddId, Shuffle, ShuffleId, StorageLevel};
+use crate::storage::CachedPartition;
 use crate::value::Owned;
 
 pub type StageId = usize;
-pub type AccumulatorUpdate = Owned;
 
 /// The RDDs of one stage and what becomes of the last one's records.
 #[derive(Debug, Serialize, Deserialize)]
@@ -120,13 +120,6 @@ pub struct TaskMetrics {
     pub skipped_rows: u64,
     /// Cells that a CSV writer kept from running as formulas.
     pub escaped_cells: u64,
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct CachedPartition {
-    pub partition: usize,
-    pub memory_bytes: u64,
-    pub disk_bytes: u64,
 }
 
 /// Runs tasks, and owns the shuffle and cache blocks that they leave.

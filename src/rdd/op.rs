@@ -186,6 +186,8 @@ pub enum Partitioner {
     },
     /// Deals records of any kind in turn, for `repartition`.
     RoundRobin(usize),
+    /// The key is itself a pair, and goes where the inner partitioner puts its first item.
+    OfKey(Box<Partitioner>),
 }
 
 /// A wide dependency: how one RDD's records are dealt to the partitions of another.
@@ -278,6 +280,15 @@ impl Partitioner {
         match self {
             Self::Hash(partitions) | Self::Custom { partitions, .. } | Self::RoundRobin(partitions) => *partitions,
             Self::Range { bounds, .. } => bounds.items().len() + 1,
+            Self::OfKey(inner) => inner.partitions(),
+        }
+    }
+
+    fn closure(&self) -> Option<&Arc<Closure>> {
+        match self {
+            Self::Custom { f, .. } => Some(f),
+            Self::OfKey(inner) => inner.closure(),
+            _ => None,
         }
     }
 }
@@ -286,9 +297,7 @@ impl Shuffle {
     /// The closures that its map tasks call.
     pub fn closures(&self) -> Vec<&Arc<Closure>> {
         let mut closures = self.combiner.as_ref().map(Combiner::closures).unwrap_or_default();
-        if let Partitioner::Custom { f, .. } = &self.partitioner {
-            closures.push(f);
-        }
+        closures.extend(self.partitioner.closure());
         closures
     }
 }

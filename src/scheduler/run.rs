@@ -245,7 +245,7 @@ impl<'a> Run<'a> {
 
     fn keep(&mut self, stage: usize, task: TaskId, output: TaskOutput, written: MapOutput) {
         if !output.accumulators.is_empty() {
-            self.updates.push(((stage, task.partition), Vec::new()));
+            self.updates.push(((stage, task.partition), output.accumulators));
         }
         let blocks = &mut self.scheduler.blocks;
         if let Some(known) =

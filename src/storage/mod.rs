@@ -1,1 +1,39 @@
-//! Shuffle blocks, cached partitions, the memory budget and spill files.
+//! What tasks leave behind, and the memory they work in: shuffle blocks, the cache, the budget and spill files.
+
+mod block;
+mod budget;
+mod cache;
+mod disk;
+mod shuffle;
+mod store;
+
+use std::path::PathBuf;
+
+pub use block::{BATCH, Block, BlockWriter, Keep, unpack};
+pub use budget::{Budget, Lease};
+pub use cache::{Cache, Cached, CachedPartition, Claim, Lookup};
+pub use shuffle::{Fetched, KeyKinds, LostOutput, MapOutput, ShuffleSource, ShuffleStore};
+pub use store::{Memory, Store};
+
+use crate::lang::ScriptError;
+use crate::value::ValueError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StorageError {
+    #[error("cannot write spill files in {}: {cause}", .folder.display())]
+    Write { folder: PathBuf, cause: std::io::Error },
+    #[error("a spill file is damaged: {0}")]
+    Damaged(String),
+    #[error(transparent)]
+    Value(#[from] ValueError),
+}
+
+impl From<StorageError> for ScriptError {
+    fn from(error: StorageError) -> Self {
+        let plain = Self::new(error.to_string());
+        match error {
+            StorageError::Value(_) => plain,
+            _ => plain.help("choose a writable folder with free space: --conf spark.local.dir=FOLDER"),
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Folds each key's values into one: `reduceByKey` and its kin, and `distinct`.
+
+use super::spill::{Accumulate, ByKey};
+use crate::closure::{Callable, Origin, Slots};
+use crate::executor::fold::Merger;
+use crate::executor::pipeline::Task;
+use crate::executor::stream::{Flow, Sink, Source, emit, emit_pairs};
+use crate::rdd::{Combiner, Merge, Start};
+use crate::value::{Arena, Value};
+
+/// The lane of values to fold.
+const VALUES: usize = 0;
+/// The lane of running values that come back from a spill. Each is its key's first.
+const RESUMED: usize = 1;
+
+/// What is made of a key's first value.
+enum Opening<'c> {
+    Value,
+    Zero(Value<'c>),
+    Create(Box<Callable>),
+}
+
+struct Folds<'c> {
+    opening: &'c Opening<'c>,
+    merger: &'c Merger<'c>,
+    /// By key number.
+    slots: Slots,
+    arena: Arena,
+}
+
+impl Accumulate for Folds<'_> {
+    fn fresh(&self) -> Self {
+        Self { opening: self.opening, merger: self.merger, slots: Slots::new(), arena: Arena::new() }
+    }
+
+    fn add(&mut self, lane: usize, keys: usize, mut values: Vec<(u32, Value)>) -> Flow {
+        if self.slots.len() < keys {
+            let mut kept = 0;
+            for i in 0..values.len() {
+                let (id, value) = values[i];
+                if (id as usize) < self.slots.len() || self.open(lane, value)? {
+                    values[kept] = (id, value);
+                    kept += 1;
+                }
+            }
+            values.truncate(kept);
+        }
+        Ok(self.merger.fold_each(&mut self.slots, &values)?)
+    }
+
+    fn bytes(&self) -> usize {
+        self.slots.bytes()
+    }
+
+    fn unload(&self, each: &mut dyn FnMut(usize, u32, Value) -> Flow) -> Flow {
+        (0..self.slots.len() as u32).try_for_each(|id| each(RESUMED, id, self.slots.get(id)))
+    }
+
+    fn finish(self, keys: &[Value], out: &mut Sink) -> Flow {
+        emit_pairs(keys.iter().enumerate().map(|(id, key)| [*key, self.slots.get(id as u32)]), out)
+    }
+}
+
+impl Folds<'_> {
+    /// Makes the next key's slot, and says whether `first` is still to be folded into it.
+    #[inline]
+    fn open(&mut self, lane: usize, first: Value) -> Flow<bool> {
+        let opening = if lane == RESUMED { &Opening::Value } else { self.opening };
+        match opening {
+            Opening::Value => self.slots.push(first),
+            Opening::Zero(zero) => self.slots.push(*zero),
+            Opening::Create(f) => {
+                self.arena.reset();
+                self.slots.push(f.call(&self.arena, &[first])?)
+            }
+        };
+        Ok(matches!(opening, Opening::Zero(_)))
+    }
+}
+
+impl Task<'_> {
+    /// Passes on `[key, combined]` for each key. With `merging`, the values are already combined ones.
+    pub fn combine(
+        &self,
+        combiner: &Combiner,
+        merging: bool,
+        origin: &Origin,
+        partition: usize,
+        input: &mut Source,
+        out: &mut Sink,
+    ) -> Flow {
+        let opening = match &combiner.start {
+            Start::Zero(zero) if !merging => Opening::Zero(zero.get()),
+            Start::Create(f) if !merging => Opening::Create(Box::new(self.callable(f, origin, partition))),
+            _ => Opening::Value,
+        };
+        let merge = if merging { &combiner.add_combined } else { &combiner.add_value };
+        let merger = Merger::new(self.runtime, merge, origin, partition);
+        let folds = Folds { opening: &opening, merger: &merger, slots: Slots::new(), arena: Arena::new() };
+        let mut by_key = ByKey::new(self, origin, folds);
+        input(&mut |batch| by_key.add(VALUES, batch))?;
+        by_key.finish(out)
+    }
+
+    /// Passes on the first of equal records.
+    pub fn distinct(&self, origin: &Origin, input: &mut Source, out: &mut Sink) -> Flow {
+        let first = Combiner { start: Start::Value, add_value: Merge::First, add_combined: Merge::First };
+        let as_keys =
+            &mut |out: &mut Sink| input(&mut |batch| emit_pairs(batch.iter().map(|x| [*x, Value::UNIT]), out));
+        self.combine(&first, false, origin, 0, as_keys, &mut |pairs| {
+            emit(pairs.iter().filter_map(|pair| Some(pair.as_pair()?.0)), out)
+        })
+    }
+}

@@ -1,0 +1,9 @@
+//! The operators that bring each key's values together. Keys come out in the order they first appeared.
+
+mod combine;
+mod group;
+mod join;
+mod spill;
+mod table;
+
+pub use join::{in_all, join, only_left};

@@ -1,0 +1,137 @@
+//! The map side of a shuffle: finds each record's partition, and packs it into that partition's blocks.
+
+use super::pipeline::Task;
+use super::sort::Ranked;
+use super::stream::{Flow, Source, failure, pair, unsortable};
+use crate::closure::{Callable, Origin, Runtime};
+use crate::lang::ScriptError;
+use crate::rdd::{Partitioner, Shuffle};
+use crate::storage::{BlockWriter, Keep, KeyKinds, MapOutput, StorageError};
+use crate::value::{Arena, Value};
+
+/// A [`Partitioner`] that is ready to run.
+enum Placer<'p> {
+    Hash(i32),
+    Range { bounds: Vec<Ranked<'p>>, ascending: bool },
+    Custom { partitions: usize, f: Callable, arena: Arena },
+    RoundRobin { partitions: usize, last: usize },
+    OfKey(Box<Placer<'p>>),
+}
+
+impl<'p> Placer<'p> {
+    fn new(runtime: &Runtime, partitioner: &'p Partitioner, origin: &Origin, map: usize) -> Self {
+        let partitions = partitioner.partitions().max(1);
+        match partitioner {
+            Partitioner::Hash(_) => Self::Hash(i32::try_from(partitions).unwrap_or(i32::MAX)),
+            Partitioner::Range { bounds, ascending } => {
+                Self::Range { bounds: bounds.items().iter().copied().map(Ranked::new).collect(), ascending: *ascending }
+            }
+            Partitioner::Custom { f, .. } => {
+                Self::Custom { partitions, f: runtime.callable(f, origin, map), arena: Arena::new() }
+            }
+            Partitioner::RoundRobin(_) => Self::RoundRobin { partitions, last: map % partitions },
+            Partitioner::OfKey(inner) => Self::OfKey(Box::new(Self::new(runtime, inner, origin, map))),
+        }
+    }
+
+    #[inline]
+    fn place(&mut self, key: Value, origin: &Origin) -> Result<usize, ScriptError> {
+        match self {
+            Self::Hash(partitions) => Ok(key.spark_hash().rem_euclid(*partitions) as usize),
+            _ => self.place_otherwise(key, origin),
+        }
+    }
+
+    fn place_otherwise(&mut self, key: Value, origin: &Origin) -> Result<usize, ScriptError> {
+        match self {
+            Self::Hash(_) => self.place(key, origin),
+            Self::Range { bounds, ascending } => {
+                let below = Ranked::new(key).count_below(bounds).map_err(|error| unsortable(origin, error))?;
+                Ok(if *ascending { below } else { bounds.len() - below })
+            }
+            Self::Custom { partitions, f, arena } => {
+                arena.reset();
+                let answer = f.call(arena, &[key])?;
+                let valid = answer.as_int().and_then(|n| usize::try_from(n).ok()).filter(|n| n < partitions);
+                valid.ok_or_else(|| {
+                    let (last, answer, key) = (*partitions - 1, answer.described(), key.brief());
+                    failure(
+                        origin,
+                        format_args!("needs a partition from 0 to {last}, but got {answer} for the key {key}"),
+                    )
+                    .help(format!("end the closure with something like `abs(n) % {partitions}`"))
+                })
+            }
+            Self::RoundRobin { partitions, last } => {
+                *last = if *last + 1 == *partitions { 0 } else { *last + 1 };
+                Ok(*last)
+            }
+            Self::OfKey(inner) => inner.place(pair(key, origin)?.0, origin),
+        }
+    }
+}
+
+/// The partition that `key` belongs in.
+pub fn partition_of(
+    runtime: &Runtime,
+    partitioner: &Partitioner,
+    origin: &Origin,
+    key: Value,
+) -> Result<usize, ScriptError> {
+    Placer::new(runtime, partitioner, origin, 0).place(key, origin)
+}
+
+impl Task<'_> {
+    /// Writes `input` as the output of map task `map`.
+    pub fn write_shuffle(&self, shuffle: &Shuffle, map: usize, input: &mut Source) -> Flow<MapOutput> {
+        let Shuffle { partitioner, combiner, origin, .. } = shuffle;
+        let memory = &self.memory;
+        let mut placer = Placer::new(self.runtime, partitioner, origin, map);
+        let mut keys = (!matches!(partitioner, Partitioner::RoundRobin(_))).then(KeyKinds::default);
+        let mut writers: Vec<_> =
+            (0..partitioner.partitions().max(1)).map(|_| BlockWriter::new(Keep::Anywhere)).collect();
+        let (mut lease, mut open_bytes) = (memory.lease(), 0);
+        let mut write = |batch: &[Value]| {
+            for record in batch {
+                let (key, value) = if keys.is_some() { pair(*record, origin)? } else { (*record, *record) };
+                let writer = &mut writers[placer.place(key, origin)?];
+                open_bytes -= writer.open_bytes();
+                let written = match &mut keys {
+                    Some(keys) => {
+                        keys.note(key);
+                        writer.push_pair(memory, key, value)
+                    }
+                    None => writer.push(memory, *record),
+                };
+                written.map_err(|error| unwritable(error, origin))?;
+                open_bytes += writer.open_bytes();
+            }
+            if !memory.grow(&mut lease, open_bytes)? {
+                writers.iter_mut().try_for_each(|writer| writer.close_block(memory))?;
+                open_bytes = 0;
+            }
+            Ok(())
+        };
+        match combiner {
+            Some(combiner) => self.combine(combiner, false, origin, map, input, &mut write)?,
+            None => input(&mut write)?,
+        }
+        drop(lease);
+        let mut blocks = Vec::new();
+        for (reducer, writer) in writers.into_iter().enumerate() {
+            blocks.extend(writer.finish(memory)?.into_iter().map(|block| (reducer, block)));
+        }
+        let mut metrics = self.metrics.borrow_mut();
+        metrics.shuffle_records = blocks.iter().map(|(_, block)| block.records() as u64).sum();
+        metrics.shuffle_bytes = blocks.iter().map(|(_, block)| block.bytes() as u64).sum();
+        Ok(MapOutput { blocks, keys })
+    }
+}
+
+#[cold]
+fn unwritable(error: StorageError, origin: &Origin) -> ScriptError {
+    match error {
+        StorageError::Value(cause) => failure(origin, format_args!("cannot shuffle a record: {cause}")),
+        _ => error.into(),
+    }
+}

@@ -1,0 +1,130 @@
+//! Finds the order of keys in memory: by their first words, then among ties by their next words, and so on.
+
+use std::ops::Range;
+
+use super::words::{Kind, Place};
+use crate::closure::Origin;
+use crate::executor::pipeline::Task;
+use crate::executor::stream::{Flow, unsortable};
+use crate::value::Value;
+
+/// More items than this are sorted in pieces, so that a cancellation is soon seen.
+const PIECE: usize = 1 << 20;
+
+/// A key's word above its position. No two are equal, so any sort of them is stable.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Item(u128);
+
+impl Item {
+    #[inline]
+    fn new(word: u64, position: usize) -> Self {
+        Self(u128::from(word) << 64 | position as u128)
+    }
+
+    #[inline]
+    fn word(self) -> u64 {
+        (self.0 >> 64) as u64
+    }
+
+    #[inline]
+    pub fn position(self) -> usize {
+        self.0 as u64 as usize
+    }
+}
+
+struct Sorter<'s> {
+    task: &'s Task<'s>,
+    keys: &'s [Value<'s>],
+    /// All ones for a descending sort.
+    flip: u64,
+    origin: &'s Origin,
+}
+
+/// The keys' positions, in the order of a stable sort.
+pub fn order(task: &Task, keys: &[Value], ascending: bool, origin: &Origin) -> Flow<Vec<Item>> {
+    let sorter = Sorter { task, keys, flip: if ascending { 0 } else { u64::MAX }, origin };
+    let mut items: Vec<_> = (0..keys.len()).map(|position| Item::new(0, position)).collect();
+    let mut tied: Vec<(Range<usize>, Place)> =
+        Vec::from_iter((keys.len() > 1).then(|| (0..keys.len(), Place::default())));
+    while let Some((range, place)) = tied.pop() {
+        let (mut start, items) = (range.start, &mut items[range]);
+        let Some(kind) =
+            sorter.load(items, place, false)?.map_or_else(|| sorter.load(items, place, true), |k| Ok(Some(k)))?
+        else {
+            sorter.merge_sort(items, &mut Vec::new())?;
+            continue;
+        };
+        sorter.sort_words(items)?;
+        for same in items.chunk_by(|a, b| a.word() == b.word()) {
+            if same.len() > 1
+                && let Some(next) = place.after(kind, same[0].word() ^ sorter.flip)
+            {
+                tied.push((start..start + same.len(), next));
+            }
+            start += same.len();
+        }
+    }
+    Ok(items)
+}
+
+impl Sorter<'_> {
+    /// Gives each item its key's word at `place`, and their kind. `None` unless they are all of one.
+    fn load(&self, items: &mut [Item], place: Place, as_floats: bool) -> Flow<Option<Kind>> {
+        let (kind, _) = place.word(self.keys[items[0].position()], as_floats);
+        for piece in items.chunks_mut(PIECE) {
+            self.task.check_cancelled()?;
+            for item in piece {
+                let (found, word) = place.word(self.keys[item.position()], as_floats);
+                if found != kind {
+                    return Ok(None);
+                }
+                *item = Item::new(word ^ self.flip, item.position());
+            }
+        }
+        Ok(kind.has_word().then_some(kind))
+    }
+
+    fn sort_words(&self, items: &mut [Item]) -> Flow {
+        if items.len() <= PIECE {
+            items.sort_unstable();
+        } else if !items.is_sorted() {
+            self.task.check_cancelled()?;
+            let (low, _, high) = items.select_nth_unstable(items.len() / 2);
+            self.sort_words(low)?;
+            self.sort_words(high)?;
+        }
+        self.task.check_cancelled()
+    }
+
+    /// For keys without words. The standard sorts may panic when a comparison fails; this one stops.
+    /// It compares all that end up as neighbours, so unlike keys are always found.
+    fn merge_sort(&self, items: &mut [Item], spare: &mut Vec<Item>) -> Flow {
+        if items.len() < 2 {
+            return Ok(());
+        }
+        let middle = items.len() / 2;
+        self.merge_sort(&mut items[..middle], spare)?;
+        self.merge_sort(&mut items[middle..], spare)?;
+        spare.clear();
+        spare.extend_from_slice(&items[..middle]);
+        let (mut left, mut right) = (0, middle);
+        while left < middle {
+            self.task.check_cancelled()?;
+            let place = left + right - middle;
+            if right < items.len() && self.goes_after(spare[left], items[right])? {
+                items[place] = items[right];
+                right += 1;
+            } else {
+                items[place] = spare[left];
+                left += 1;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn goes_after(&self, a: Item, b: Item) -> Flow<bool> {
+        let order = self.keys[a.position()].compare(self.keys[b.position()]).map_err(|e| unsortable(self.origin, e))?;
+        Ok(if self.flip == 0 { order.is_gt() } else { order.is_lt() })
+    }
+}

@@ -1,0 +1,74 @@
+//! Pairs that wait to be sorted or merged.
+
+use std::hint::black_box;
+
+use super::order::{Item, order};
+use crate::closure::Origin;
+use crate::executor::pipeline::Task;
+use crate::executor::stream::Flow;
+use crate::storage::BATCH;
+use crate::value::{Rows, Value};
+
+/// Takes a batch of keys with their values.
+pub type PairSink<'s> = dyn FnMut(&[[Value; 2]]) -> Flow + 's;
+
+#[derive(Default)]
+pub struct Pairs {
+    keys: Rows,
+    /// Leaves out the leading pairs whose value is their key, which after `sortBy(|x| x)` is all of them.
+    values: Rows,
+}
+
+impl Pairs {
+    #[inline]
+    pub fn push(&mut self, key: Value, value: Value) {
+        self.keys.push(key);
+        if !self.values.is_empty() || key.words() != value.words() {
+            self.values.push(value);
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, i: usize) -> [Value<'_>; 2] {
+        let key = self.keys.as_slice()[i];
+        [key, (i + self.values.len()).checked_sub(self.len()).map_or(key, |i| self.values.as_slice()[i])]
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.keys.len()
+    }
+
+    pub fn clear(&mut self) {
+        self.keys.clear();
+        self.values.clear();
+    }
+
+    /// The memory held, and needed to sort.
+    pub fn bytes(&self) -> usize {
+        self.keys.bytes() + self.values.bytes() + self.len() * size_of::<Item>()
+    }
+
+    /// Passes on the pairs by key. Those with equal keys keep their order.
+    pub fn sorted(&self, task: &Task, ascending: bool, origin: &Origin, out: &mut PairSink) -> Flow {
+        let mut batch = Vec::new();
+        for items in order(task, self.keys.as_slice(), ascending, origin)?.chunks(BATCH) {
+            task.check_cancelled()?;
+            batch.clear();
+            batch.extend(items.iter().map(|item| self.get(item.position())));
+            // The contents lie all over memory. Touched in a tight loop, their cache misses overlap.
+            black_box(batch.iter().fold(0, |sum, [_, value]| sum ^ touch(*value)));
+            out(&batch)?;
+        }
+        Ok(())
+    }
+}
+
+#[inline]
+fn touch(value: Value) -> u8 {
+    match (value.as_str(), value.as_array()) {
+        (Some(text), _) => text.bytes().next().unwrap_or(0) ^ text.bytes().next_back().unwrap_or(0),
+        (_, Some([first, ..])) => first.tag() as u8,
+        _ => value.as_fields().and_then(|fields| fields.values.first()).map_or(0, |first| first.tag() as u8),
+    }
+}

@@ -1,0 +1,130 @@
+//! A key as a series of 64-bit words that sort as the key does, so that most comparisons are of two integers.
+
+use std::cmp::Ordering;
+
+use crate::value::{Value, ValueError, View, exact_int};
+
+/// A word holds this many bytes of text, and then how many there are from its start on, up to one more.
+const TEXT_BYTES: usize = 7;
+
+/// Which of a key's words: for an array of which item, and for text from which byte.
+#[derive(Clone, Copy, Default)]
+pub struct Place {
+    item: usize,
+    byte: usize,
+}
+
+/// What a word was made from. Only words of one kind can be compared.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Kind {
+    in_array: bool,
+    source: Source,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Source {
+    Int,
+    Float,
+    Text,
+    Bool,
+    Char,
+    /// The key has no more items.
+    End,
+    /// Something that has no word, such as a nested array.
+    Other,
+}
+
+impl Kind {
+    pub fn has_word(self) -> bool {
+        self.source != Source::Other
+    }
+}
+
+impl Place {
+    /// The key's word here. With `as_floats`, an int that a float holds exactly gets that float's.
+    #[inline(always)]
+    pub fn word(self, key: Value, as_floats: bool) -> (Kind, u64) {
+        let items = key.as_array();
+        let item = items.unwrap_or(std::slice::from_ref(&key)).get(self.item);
+        let (source, word) = match item.map(|item| item.view()) {
+            Some(View::Int(n)) if as_floats && exact_int(n as f64) == Some(n) => (Source::Float, float_word(n as f64)),
+            Some(View::Int(n)) => (Source::Int, n as u64 ^ 1 << 63),
+            Some(View::Str(text)) => (Source::Text, text_word(text.as_bytes().get(self.byte..).unwrap_or_default())),
+            Some(View::Float(x)) => (Source::Float, float_word(x)),
+            Some(View::Bool(yes)) => (Source::Bool, yes.into()),
+            Some(View::Char(c)) => (Source::Char, c.into()),
+            Some(_) => (Source::Other, 0),
+            None => (Source::End, 0),
+        };
+        (Kind { in_array: items.is_some(), source }, word)
+    }
+
+    /// Where keys that all have `word` here may next differ. `None` if they are equal.
+    pub fn after(self, kind: Kind, word: u64) -> Option<Self> {
+        if kind.source == Source::Text && usize::from(word as u8) > TEXT_BYTES {
+            Some(Self { byte: self.byte + TEXT_BYTES, ..self })
+        } else {
+            (kind.in_array && kind.source != Source::End).then_some(Self { item: self.item + 1, byte: 0 })
+        }
+    }
+}
+
+#[inline]
+fn text_word(bytes: &[u8]) -> u64 {
+    match bytes.first_chunk() {
+        Some(eight) => u64::from_be_bytes(*eight) & !0xff | 8,
+        None => bytes
+            .iter()
+            .zip((8..64).step_by(8).rev())
+            .fold(bytes.len() as u64, |word, (byte, shift)| word | u64::from(*byte) << shift),
+    }
+}
+
+#[inline]
+fn float_word(x: f64) -> u64 {
+    // Adding zero makes -0.0 into 0.0.
+    let bits = (x + 0.0).to_bits();
+    match x {
+        _ if x.is_nan() => u64::MAX,
+        _ if bits >> 63 == 1 => !bits,
+        _ => bits | 1 << 63,
+    }
+}
+
+/// A key with its first word.
+#[derive(Clone, Copy)]
+pub struct Ranked<'a> {
+    key: Value<'a>,
+    kind: Kind,
+    word: u64,
+}
+
+impl<'a> Ranked<'a> {
+    #[inline]
+    pub fn new(key: Value<'a>) -> Self {
+        let (kind, word) = Place::default().word(key, false);
+        Self { key, kind, word }
+    }
+
+    #[inline]
+    pub fn compare(&self, other: &Ranked) -> Result<Ordering, ValueError> {
+        if self.kind == other.kind && self.word != other.word {
+            Ok(self.word.cmp(&other.word))
+        } else {
+            self.key.compare(other.key)
+        }
+    }
+
+    /// How many of the `sorted` keys are less than this one.
+    #[inline]
+    pub fn count_below(&self, sorted: &[Ranked]) -> Result<usize, ValueError> {
+        let mut failure = None;
+        let count = sorted.partition_point(|bound| {
+            bound.compare(self).map(Ordering::is_lt).unwrap_or_else(|error| {
+                failure.get_or_insert(error);
+                false
+            })
+        });
+        failure.map_or(Ok(count), Err)
+    }
+}

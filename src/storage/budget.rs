@@ -1,0 +1,119 @@
+//! The one memory budget, and the leases that count against it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use rustix::process::{Resource, getrlimit};
+
+/// The default budget, as a percentage of the memory that the process may have.
+const DEFAULT_PERCENT: u64 = 40;
+/// For a system that does not say how much memory it has.
+const ASSUMED_MEMORY: u64 = 4 << 30;
+/// Tables number their keys and values with 32 bits, which no lease of this size can exhaust.
+const LARGEST_LEASE: u64 = 16 << 30;
+/// With less, an operator could not hold one batch of small records.
+const SMALLEST_SHARE: usize = 64 << 10;
+/// Data that cannot spill may pass the budget by a quarter, or by this much if that is more.
+const SMALLEST_OVERDRAFT: usize = 32 << 20;
+
+/// How much memory is allowed and how much is leased.
+#[derive(Debug)]
+pub struct Budget {
+    limit: usize,
+    share: usize,
+    used: AtomicUsize,
+    /// The part of `used` that running operators hold, and that eviction cannot free.
+    working: AtomicUsize,
+}
+
+impl Budget {
+    /// A budget of `limit` bytes, or by default a share of the machine's or container's memory.
+    pub fn new(limit: Option<u64>, threads: usize) -> Self {
+        let limit = limit.unwrap_or_else(|| available_memory() / 100 * DEFAULT_PERCENT);
+        // A task often has two operators at work: one draining into the next.
+        let share = (limit / (2 * threads.max(1) as u64)).min(LARGEST_LEASE);
+        let [limit, share] = [limit, share].map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
+        Self { limit, share: share.max(SMALLEST_SHARE), used: AtomicUsize::new(0), working: AtomicUsize::new(0) }
+    }
+
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
+    /// The bytes leased now.
+    pub fn used(&self) -> usize {
+        self.used.load(Relaxed)
+    }
+
+    pub(super) fn is_exceeded(&self) -> bool {
+        self.used() > self.limit
+    }
+
+    /// The size at which a block is closed: small enough that an operator can have many open.
+    pub(super) fn block_bytes(&self) -> usize {
+        (self.share / 256).clamp(2 << 10, 256 << 10)
+    }
+
+    /// Whether an operator that could spill may grow to `bytes`. A quarter of a share is never refused.
+    pub(super) fn allows(&self, lease: &Lease, bytes: usize) -> bool {
+        bytes <= self.share / 4 || (bytes <= self.share && self.working_with(lease, bytes) <= self.limit)
+    }
+
+    /// Whether data that cannot spill may grow to `bytes`.
+    pub(super) fn tolerates(&self, lease: &Lease, bytes: usize) -> bool {
+        let most = self.limit.saturating_add((self.limit / 4).max(SMALLEST_OVERDRAFT));
+        bytes as u64 <= LARGEST_LEASE && self.working_with(lease, bytes) <= most
+    }
+
+    fn working_with(&self, lease: &Lease, bytes: usize) -> usize {
+        self.working.load(Relaxed) - lease.bytes + bytes
+    }
+}
+
+fn available_memory() -> u64 {
+    let machine = sysinfo::System::new().ok().map(|mut system| {
+        system.refresh_memory();
+        system.cgroup_limits().map_or(system.total_memory(), |container| container.total_memory)
+    });
+    let limits = [machine, getrlimit(Resource::As).current, getrlimit(Resource::Data).current];
+    limits.into_iter().flatten().filter(|bytes| *bytes > 0).min().unwrap_or(ASSUMED_MEMORY)
+}
+
+/// Some bytes of the budget, given back on drop.
+#[derive(Debug)]
+pub struct Lease {
+    budget: Arc<Budget>,
+    bytes: usize,
+    working: bool,
+}
+
+impl Lease {
+    pub(super) fn new(budget: &Arc<Budget>, working: bool) -> Self {
+        Self { budget: Arc::clone(budget), bytes: 0, working }
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub(super) fn set(&mut self, bytes: usize) {
+        // Adding a wrapped difference subtracts.
+        let change = bytes.wrapping_sub(self.bytes);
+        self.budget.used.fetch_add(change, Relaxed);
+        if self.working {
+            self.budget.working.fetch_add(change, Relaxed);
+        }
+        self.bytes = bytes;
+    }
+
+    /// Gives everything back.
+    pub fn clear(&mut self) {
+        self.set(0);
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.clear();
+    }
+}

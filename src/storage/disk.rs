@@ -1,0 +1,92 @@
+//! Spill files. They have no name, so only this process can open them, and they vanish however it ends.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use super::StorageError;
+use crate::value::{Packed, wire};
+
+/// A file is closed to new blocks at this size, times the number of files in use, which keeps that number small.
+const FILE_BYTES: u64 = 16 << 20;
+
+/// Appends blocks to a series of files. A file is freed with its last block.
+pub(super) struct Log {
+    folder: PathBuf,
+    files: Mutex<Files>,
+}
+
+#[derive(Default)]
+struct Files {
+    /// The last is the one being filled.
+    open: Vec<Weak<File>>,
+    end: u64,
+}
+
+/// Where one block lies.
+pub(super) struct Extent {
+    file: Arc<File>,
+    offset: u64,
+    len: usize,
+    checksum: u32,
+}
+
+impl Log {
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder, files: Mutex::default() }
+    }
+
+    /// Makes the folder if need be, and fails if no file can be made in it.
+    pub fn prepare(&self) -> Result<(), StorageError> {
+        std::fs::create_dir_all(&self.folder).and_then(|()| self.reserve(0)).map(drop).map_err(|e| self.unwritable(e))
+    }
+
+    pub fn write(&self, records: &Packed) -> Result<Extent, StorageError> {
+        let write = || {
+            let bytes = wire::to_bytes(records).map_err(std::io::Error::other)?;
+            let (file, offset) = self.reserve(bytes.len() as u64)?;
+            file.write_all_at(&bytes, offset)?;
+            Ok(Extent { file, offset, len: bytes.len(), checksum: crc32fast::hash(&bytes) })
+        };
+        write().map_err(|cause| self.unwritable(cause))
+    }
+
+    fn reserve(&self, len: u64) -> std::io::Result<(Arc<File>, u64)> {
+        let mut files = self.files.lock();
+        let has_room = files.end < FILE_BYTES * files.open.len() as u64;
+        let file = match files.open.last().and_then(Weak::upgrade).filter(|_| has_room) {
+            Some(file) => file,
+            None => {
+                let file = Arc::new(tempfile::tempfile_in(&self.folder)?);
+                files.open.retain(|file| file.strong_count() > 0);
+                files.open.push(Arc::downgrade(&file));
+                files.end = 0;
+                file
+            }
+        };
+        files.end += len;
+        Ok((file, files.end - len))
+    }
+
+    fn unwritable(&self, cause: std::io::Error) -> StorageError {
+        StorageError::Write { folder: self.folder.clone(), cause }
+    }
+}
+
+impl Extent {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn read(&self) -> Result<Packed, StorageError> {
+        let mut bytes = vec![0; self.len];
+        self.file.read_exact_at(&mut bytes, self.offset).map_err(|e| StorageError::Damaged(e.to_string()))?;
+        if crc32fast::hash(&bytes) != self.checksum {
+            return Err(StorageError::Damaged("its checksum is wrong".to_owned()));
+        }
+        wire::from_bytes(&bytes).map_err(|e| StorageError::Damaged(e.to_string()))
+    }
+}
