@@ -119,24 +119,46 @@ impl Names {
             fields,
         }
     }
+
+    /// The fields that a record may have.
+    pub fn record_fields(&self) -> impl Iterator<Item = &str> {
+        self.fields
+            .iter()
+            .filter(|(name, _)| *name != "StorageLevel")
+            .flat_map(|(_, fields)| fields)
+            .map(String::as_str)
+    }
 }
 
-/// The fields of a map, or of the first map in an array, that can follow a dot.
+/// The field names of a map. For anything else, those of the first maps found inside it.
 pub fn fields_of(value: &Dynamic) -> Vec<String> {
-    const MOST: usize = 200;
-    let keys = |value: &Dynamic| {
-        let map = value.read_lock::<rhai::Map>()?;
-        Some(map.keys().filter(|key| rhai::is_valid_identifier(key)).take(MOST).map(|key| key.to_string()).collect())
-    };
-    keys(value).or_else(|| keys(value.read_lock::<rhai::Array>()?.first()?)).unwrap_or_default()
+    const MOST_FIELDS: usize = 200;
+    const MOST_ITEMS: usize = 10;
+    const MOST_LEVELS: usize = 4;
+    fn collect(value: &Dynamic, levels: usize, fields: &mut Vec<String>) {
+        if let Some(map) = value.read_lock::<rhai::Map>() {
+            fields.extend(map.keys().take(MOST_FIELDS).map(|key| key.to_string()));
+        } else if let Some(array) = value.read_lock::<rhai::Array>().filter(|_| levels > 0) {
+            array.iter().take(MOST_ITEMS).for_each(|item| collect(item, levels - 1, fields));
+        }
+    }
+    let mut fields = Vec::new();
+    collect(value, MOST_LEVELS, &mut fields);
+    fields.sort_unstable();
+    fields.dedup();
+    fields
+}
+
+/// A name without what tells `Unit Price`, `unit_price` and `unitPrice` apart.
+pub fn letters(name: &str) -> String {
+    name.to_lowercase().replace(['_', ' ', '-'], "")
 }
 
 /// The candidate that `wrong` most likely stands for: the same but for case and underscores, or a slip away.
 pub fn closest<'c>(wrong: &str, candidates: impl IntoIterator<Item = &'c str>) -> Option<&'c str> {
-    let plain = |name: &str| name.to_lowercase().replace('_', "");
-    let wanted = plain(wrong);
+    let wanted = letters(wrong);
     let slips = (wanted.chars().count() / 3).min(3);
     let near = candidates.into_iter().filter(|name| *name != wrong && name.len().abs_diff(wrong.len()) < 8);
-    let scored = near.map(|name| (strsim::osa_distance(&wanted, &plain(name)), name));
+    let scored = near.map(|name| (strsim::osa_distance(&wanted, &letters(name)), name));
     scored.filter(|(distance, _)| *distance <= slips).min_by_key(|(distance, _)| *distance).map(|(_, name)| name)
 }

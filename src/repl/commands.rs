@@ -5,14 +5,12 @@ use std::path::{Path, PathBuf};
 use std::process::{self, Stdio};
 use std::time::Instant;
 
-use rhai::Dynamic;
-
 use super::input::{Entry, Input, Prompt};
 use super::program::{Program, ScriptFile, command_parts};
 use super::replay::{self, Pace, printable};
 use super::shell::{Evaluator, Place, Result, Results, Shell, exit, write_failed};
 use super::{catalog, help};
-use crate::lang::{ErrorKind, ScriptError, split};
+use crate::lang::{ScriptError, split};
 use crate::ui::{self, Host, Reply, count};
 
 /// What a command's arguments are, for completion and for multi-line input.
@@ -333,17 +331,7 @@ fn show_type(shell: &mut Shell, call: &Call) -> Result {
     let expression = call.required()?;
     let workspace = &mut shell.workspace;
     let mut host = Evaluator { session: &mut workspace.session, terminal: &shell.terminal, place: call.place };
-    let value: Dynamic = match host.eval(expression) {
-        Err(error) if matches!(error.kind, ErrorKind::UnknownVariable(_)) => {
-            let Some((name, parameters)) =
-                workspace.session.functions().into_iter().find(|(name, _)| name == expression)
-            else {
-                return Err(error);
-            };
-            return shell.print(&format!("fn {name}({})", parameters.join(", ")));
-        }
-        value => value?,
-    };
+    let value = host.eval(expression)?;
     if expression.contains('(') {
         // A call may have changed something that later statements rely on.
         workspace.journal.add_unechoed(expression);

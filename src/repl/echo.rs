@@ -1,6 +1,7 @@
 //! Results as the prompt shows them: short, and safe to put on a terminal.
 
 use rhai::Dynamic;
+use unicode_width::UnicodeWidthStr;
 
 use crate::lang::Session;
 use crate::ui::{count, escape};
@@ -16,8 +17,13 @@ const ONE_LINE: usize = 80;
 const MAX_LINES: usize = 50;
 const MAX_LINE: usize = 200;
 
-/// `name: type = value`
-pub fn binding(session: &Session, name: &str, value: &Dynamic) -> String {
+/// Stand for the space after a comma until the lines are filled: between the outermost items, and within them.
+/// The data's own control characters are escaped by then.
+const OUTER_BREAK: char = '\n';
+const INNER_BREAK: char = '\r';
+
+/// `name: type = value`, in lines of at most `columns` where it can be broken between items.
+pub fn binding(session: &Session, name: &str, value: &Dynamic, columns: Option<usize>) -> String {
     let head = format!("{name}: {} =", session.type_name(value));
     if let Some(text) = value.read_lock::<rhai::ImmutableString>()
         && text.len() > ONE_LINE
@@ -25,12 +31,33 @@ pub fn binding(session: &Session, name: &str, value: &Dynamic) -> String {
     {
         return format!("{head}{}", line_by_line(&text));
     }
-    let mut writer = Writer { session, out: String::new(), cut: false };
+    let mut writer = Writer { session, out: String::new(), cut: false, depth: 0 };
     writer.value(value);
-    match size(value).filter(|_| writer.cut) {
-        Some(size) => format!("{head} {} ({size})", writer.out),
-        None => format!("{head} {}", writer.out),
+    let size = size(value).filter(|_| writer.cut).map(|size| format!("{OUTER_BREAK}({size})"));
+    fill(&format!("{head} {}{}", writer.out, size.unwrap_or_default()), columns.unwrap_or(usize::MAX))
+}
+
+/// Turns each break into a space or a new line. An item is broken only if it would not fit a line of its own.
+fn fill(text: &str, columns: usize) -> String {
+    const INDENT: &str = "  ";
+    let (mut out, mut used) = (String::new(), 0);
+    for item in text.split(OUTER_BREAK) {
+        let whole = item.replace(INNER_BREAK, " ");
+        let pieces = if INDENT.len() + whole.width() <= columns { &whole } else { item };
+        for (index, piece) in pieces.split(INNER_BREAK).enumerate() {
+            let needed = if index == 0 { whole.width() } else { piece.width() };
+            if used > 0 && used + 1 + needed > columns {
+                out += &format!("\n{INDENT}");
+                used = INDENT.len();
+            } else if used > 0 {
+                out.push(' ');
+                used += 1;
+            }
+            out += piece;
+            used += piece.width();
+        }
     }
+    out
 }
 
 /// All of a value, as `print` shows it.
@@ -71,6 +98,8 @@ struct Writer<'a> {
     session: &'a Session,
     out: String,
     cut: bool,
+    /// How many collections are open.
+    depth: usize,
 }
 
 impl Writer<'_> {
@@ -85,6 +114,8 @@ impl Writer<'_> {
             });
         } else if let Some(text) = value.read_lock::<rhai::ImmutableString>() {
             self.text(&text);
+        } else if let Ok(letter) = value.as_char() {
+            self.out += &format!("{letter:?}");
         } else {
             let text = self.session.debug_text(value);
             let shown = self.fitting(&text);
@@ -93,15 +124,30 @@ impl Writer<'_> {
         }
     }
 
-    fn list<T>(&mut self, open: &str, items: impl Iterator<Item = T>, close: &str, write: impl Fn(&mut Self, T)) {
+    fn list<T>(
+        &mut self,
+        open: &str,
+        items: impl ExactSizeIterator<Item = T>,
+        close: &str,
+        write: impl Fn(&mut Self, T),
+    ) {
         self.out += open;
+        self.depth += 1;
+        let length = items.len();
         for (index, item) in items.enumerate() {
-            self.out += if index == 0 { "" } else { ", " };
+            if index > 0 {
+                self.out.extend([',', if self.depth == 1 { OUTER_BREAK } else { INNER_BREAK }]);
+            }
             if self.mark_if(self.out.len() >= BUDGET) {
+                // The size of the outermost follows the echo.
+                if self.depth > 1 {
+                    self.out += &format!(" {} more", length - index);
+                }
                 break;
             }
             write(self, item);
         }
+        self.depth -= 1;
         self.out += close;
     }
 

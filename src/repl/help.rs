@@ -21,7 +21,7 @@ const KEYS: &[(&str, &str)] = &[
 /// Every word that has a page.
 pub fn topics() -> impl Iterator<Item = &'static str> {
     let functions = catalog::functions().iter().flat_map(|function| [function.name, function.receiver]);
-    let words = ["rhai", "keys", "functions", "sc"].into_iter().chain(commands::all().map(Command::name));
+    let words = ["rhai", "editing", "functions", "sc"].into_iter().chain(commands::all().map(Command::name));
     words.chain(functions).filter(|topic| !topic.is_empty())
 }
 
@@ -31,7 +31,7 @@ pub fn page(topic: &str, look: Look, names: &Names) -> Result<String> {
     match topic.trim_end_matches("()") {
         "" => page.overview(),
         "rhai" => page.lines.push(LANGUAGE.trim_end().to_owned()),
-        "keys" => page.table(KEYS),
+        "editing" => page.table(KEYS),
         "functions" => page.index(catalog::functions().iter().filter(|function| function.is_plain())),
         command if command.starts_with(':') => page.command(commands::find(&command[1..])?),
         topic => page.about(topic, names),
@@ -64,7 +64,7 @@ impl Page {
             (":help rhai", "The language on one screen, beside Scala and Python"),
             (":help RDD", "A type's methods; also sc, string, array, map, functions"),
             (":help join", "One method or command, with an example"),
-            (":help keys", "Editing at the prompt"),
+            (":help editing", "The keys at the prompt"),
         ]);
     }
 
@@ -117,7 +117,11 @@ impl Page {
         self.heading(usage);
         self.text(2, &format!("{}.", summary.trim_end_matches('.')));
         for line in help.lines() {
-            if line.starts_with(' ') { self.lines.push(format!("  {line}")) } else { self.text(2, line) }
+            if line.starts_with(' ') || line.is_empty() {
+                self.lines.push(line.replacen(' ', "   ", 1))
+            } else {
+                self.text(2, line)
+            }
         }
     }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
+use textwrap::{WordSeparator, WordSplitter};
 
 use super::advice;
 use super::catalog::Names;
@@ -16,6 +17,8 @@ use crate::ui::Terminal;
 const MAX_CALLERS: usize = 3;
 /// The most characters of one line of a message that are shown.
 const MAX_MESSAGE: usize = 2000;
+/// The room that `= note: ` takes, after a line number of four digits.
+const NOTE_MARGIN: usize = 13;
 
 /// What a report draws on besides the error.
 pub struct Scene<'a> {
@@ -40,6 +43,8 @@ impl Excerpt {
         let text = &source.text;
         // An error at the end of the input belongs just after its last token.
         let offset = text.floor_char_boundary((site.offset as usize).min(text.trim_end().len()));
+        // The parser may point at the space before a token.
+        let offset = text.len() - text[offset..].trim_start_matches([' ', '\t']).len();
         let start = text[..offset].rfind('\n').map_or(0, |at| at + 1);
         let end = text[offset..].find('\n').map_or(text.len(), |length| offset + length);
         let token = scan(&text[offset..end]).into_iter().next().filter(|token| token.span.start == 0);
@@ -82,14 +87,25 @@ pub fn print(terminal: &Terminal, error: &ScriptError, scene: Option<&Scene>) {
         return emit(terminal, &format!("{wipe}interrupted{}", place.unwrap_or_default()));
     }
 
-    let mut group = Group::with_title(Level::ERROR.primary_title(safe(&error.message)));
+    // Wrapped here, so that the terminal does not break a line within a word.
+    let wrapped = |text: &str, margin: usize| match terminal.width(Stream::Err) {
+        Some(columns) if columns >= 2 * margin => {
+            let options = textwrap::Options::new(columns - margin).break_words(false);
+            let options = options.word_separator(WordSeparator::AsciiSpace).word_splitter(WordSplitter::NoHyphenation);
+            textwrap::fill(&safe(text), options.wrap_algorithm(textwrap::WrapAlgorithm::FirstFit))
+        }
+        _ => safe(text),
+    };
+    let mut group = Group::with_title(Level::ERROR.primary_title(wrapped(&error.message, "error: ".len())));
     group = group.elements(excerpt.as_ref().map(|excerpt| excerpt.snippet(AnnotationKind::Primary, None)));
     let callers = scene.map(|scene| callers(&error, excerpt.as_ref(), scene)).unwrap_or_default();
     group =
         group.elements(callers.iter().map(|caller| caller.snippet(AnnotationKind::Context, Some("called from here"))));
     let record = error.record.iter().map(|record| format!("the record was {record}"));
-    group = group.elements(error.notes.iter().cloned().chain(record).map(|note| Level::NOTE.message(safe(&note))));
-    group = group.elements(error.help.iter().map(|help| Level::HELP.message(safe(help))));
+    group = group.elements(
+        error.notes.iter().cloned().chain(record).map(|note| Level::NOTE.message(wrapped(&note, NOTE_MARGIN))),
+    );
+    group = group.elements(error.help.iter().map(|help| Level::HELP.message(wrapped(help, NOTE_MARGIN))));
     render(terminal, group);
 }
 

@@ -89,16 +89,10 @@ impl Workspace {
         script::install(&mut session, &sc);
         ui::install(&mut session, &sc, terminal);
         session.set_global("args", Dynamic::from_array(settings.args.iter().cloned().map(Dynamic::from).collect()));
+        let levels = session.with_value("StorageLevel", catalog::fields_of).unwrap_or_default();
+        let fields = BTreeMap::from([("StorageLevel".to_owned(), levels)]);
         let ui = Ui::attach(&sc, terminal, settings.quiet);
-        Ok(Self {
-            session,
-            sc,
-            ui,
-            journal: Journal::default(),
-            next_result: 0,
-            last_result: None,
-            fields: BTreeMap::new(),
-        })
+        Ok(Self { session, sc, ui, journal: Journal::default(), next_result: 0, last_result: None, fields })
     }
 
     /// Notes that `name` holds the latest result.
@@ -267,8 +261,10 @@ impl Shell {
         match outcome {
             Outcome::Bound(name) | Outcome::Assigned(name) => {
                 let session = &self.workspace.session;
-                let seen =
-                    session.with_value(name, |value| (echo::binding(session, name, value), catalog::fields_of(value)));
+                let columns = self.look().columns;
+                let seen = session.with_value(name, |value| {
+                    (echo::binding(session, name, value, columns), catalog::fields_of(value))
+                });
                 let Some((shown, fields)) = seen else { return Ok(()) };
                 self.workspace.fields.insert(name.clone(), fields);
                 self.print(&shown)

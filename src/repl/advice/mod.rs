@@ -18,7 +18,7 @@ pub fn improve(error: &mut ScriptError, excerpt: Option<&mut Excerpt>, names: &N
     {
         let original = std::mem::replace(&mut error.message, habit.message);
         if !habit.is_certain {
-            error.notes.push(format!("further on: {original}"));
+            error.notes.push(format!("the parser stopped further on: {original}"));
         }
         error.help = Some(habit.help);
         excerpt.mark = habit.mark;

@@ -155,11 +155,15 @@ pub fn function(name: &str, arguments: &[String], is_method: bool, names: &Names
         }
     }
     let callable = |function: &&Function| function.applies_to(receiver) || function.receiver.is_empty();
-    let signatures: Vec<String> = catalog::named(name)
-        .filter(callable)
-        .flat_map(|f| &f.signatures)
-        .map(|signature| format!("`{signature}`"))
-        .collect();
+    let as_written = |function: &Function| -> Vec<String> {
+        if is_method {
+            function.signatures.iter().map(ToString::to_string).collect()
+        } else {
+            function.plain_signatures().collect()
+        }
+    };
+    let signatures: Vec<String> =
+        catalog::named(name).filter(callable).flat_map(as_written).map(|signature| format!("`{signature}`")).collect();
     if !signatures.is_empty() {
         return Some(format!("it is called as {}; `:help {name}` has an example", signatures.join(" or ")));
     }
@@ -174,11 +178,11 @@ pub fn function(name: &str, arguments: &[String], is_method: bool, names: &Names
 /// Help for a name after a dot, without brackets.
 pub fn property(name: &str, owner: &str, fields: &[String]) -> Option<String> {
     if let Some(field) = closest(name, fields.iter().map(String::as_str)) {
-        return Some(if rhai::is_valid_identifier(field) {
-            did_you_mean(field)
-        } else {
-            format!("did you mean `[{field:?}]`?")
-        });
+        let spelled = if rhai::is_valid_identifier(field) { field.to_owned() } else { format!("[{field:?}]") };
+        return Some(format!(
+            "{} Where a field may be missing, `?? 0` after it gives a default",
+            did_you_mean(&spelled)
+        ));
     }
     if let Some(method) = catalog::methods_of(owner).find(|method| method.name == name) {
         return Some(format!("it is a method, so call it: `{}`", method.signatures.join("` or `")));
@@ -206,7 +210,7 @@ fn member(name: &str, receiver: &str, is_method: bool) -> Option<String> {
             _ => format!("did you mean `x.{call}`?"),
         })
     };
-    let same_letters = |other: &&Function| other.name.replace('_', "").eq_ignore_ascii_case(&name.replace('_', ""));
+    let same_letters = |other: &&Function| catalog::letters(other.name) == catalog::letters(name);
     let renamed = || {
         // A number is converted, and text is parsed.
         let fitting = ours(name).filter(|ours| family(receiver) != "number" || !ours.starts_with("parse_"));

@@ -34,6 +34,7 @@ const SYNTAX: &[Rule] = &[
     (r"[(,]\s*(?<at>_)(?<rest>[. ][^()]*(?:\([^()]*\))?[^()]*)\)", "`_` does not make a closure", "name the parameter: `|x| x${rest}`"),
     (r"(?<name>\w+)\.(?<at>_1|0)\b", "a pair is an array", "write `${name}[0]`, or unpack it with `|k, v| ...`"),
     (r"(?<name>[A-Za-z_]\w*)\.(?<at>_2|1)\b", "a pair is an array", "write `${name}[1]`, or unpack it with `|k, v| ...`"),
+    (r"\b(?<name>[A-Za-z_]\w*)\.(?<at>\d[\w-]*|[A-Za-z]\w*(?: [A-Z]\w*)+)", "this field's name cannot follow a dot", "write `${name}[\"${at}\"]`, or `${name}[2]` for an item of an array"),
     (r"\bfor\s*\(\s*(?<name>\w+)\s*(?<at><-)", "Rhai has no `<-`", "write `for ${name} in 1 to 10 { ... }`"),
     (r"\bfor\s*(?<at>\()\s*(?:let|const)?\s*(?<name>\w+)\s+(?:of|in)\s+(?<items>\w+)", "`for` takes no brackets", "write `for ${name} in ${items} { ... }`"),
     (r"\bfor\s*(?<at>\()\s*(?:let|int)?\s*(?<name>\w+)\s*=", "`for` goes over a range or an array", "write `for ${name} in 0..10 { ... }`"),

@@ -6,7 +6,7 @@ use rustyline::completion::Pair;
 
 use super::infer::Code;
 use crate::lang::{KEYWORDS, TokenKind};
-use crate::repl::catalog::{self, CONTEXT, Names, RDD};
+use crate::repl::catalog::{self, CONTEXT, Names, RDD, letters};
 use crate::repl::commands::{self, Takes};
 use crate::repl::help;
 use crate::repl::program::{command_parts, is_command};
@@ -29,13 +29,15 @@ pub fn at_end_of(text: &str, names: &Names) -> (usize, Vec<Pair>) {
 type Completions = (usize, Vec<Pair>);
 
 fn words<'w>(partial: &str, candidates: impl IntoIterator<Item = &'w str>) -> Completions {
-    let candidates: Vec<&str> = candidates.into_iter().collect();
+    let candidates: Vec<&str> = candidates.into_iter().filter(|word| escape(word) == *word).collect();
     let mut found: Vec<&str> = candidates.iter().copied().filter(|word| word.starts_with(partial)).collect();
     if found.is_empty() {
         // `reduce_by` and `flatmap` find Spark's spelling.
-        let plain = |word: &str| word.to_lowercase().replace('_', "");
-        found = candidates.into_iter().filter(|word| plain(word).starts_with(&plain(partial))).collect();
+
+        found = candidates.into_iter().filter(|word| letters(word).starts_with(&letters(partial))).collect();
     }
+    found.sort_unstable();
+    found.dedup();
     (
         partial.len(),
         found.into_iter().map(|word| Pair { display: word.to_owned(), replacement: word.to_owned() }).collect(),
@@ -84,7 +86,15 @@ fn code(text: &str, names: &Names, extra: Vec<&'static str>) -> Completions {
         _ => {}
     }
     if code.follows_dot(next) {
-        return words(partial, members(&code, next - 1, names));
+        let (length, mut pairs) = words(partial, members(&code, next - 1, names));
+        // A field such as `Unit Price` needs brackets, which take the dot's place.
+        if let [only] = &mut pairs[..]
+            && !rhai::is_valid_identifier(&only.replacement)
+        {
+            only.replacement = format!("[{:?}]", only.replacement);
+            return (text.len() - code.tokens[next - 1].span.end + 1, pairs);
+        }
+        return (length, pairs);
     }
     let declared = (0..next).filter(|index| code.declares(*index)).map(|index| code.word(index));
     let own = names.variables.keys().chain(names.functions.iter().map(|(name, _)| name)).map(String::as_str);
@@ -107,7 +117,7 @@ fn members<'n>(code: &Code, dot: usize, names: &'n Names) -> Vec<&'n str> {
             let methods =
                 catalog::functions().iter().filter(|function| !matches!(function.receiver, "" | RDD | CONTEXT));
             let methods = methods.filter(|function| function.kind.is_none()).map(|function| function.name);
-            names.fields.values().flatten().map(String::as_str).chain(methods).collect()
+            names.record_fields().chain(methods).collect()
         }
     }
 }
@@ -115,7 +125,7 @@ fn members<'n>(code: &Code, dot: usize, names: &'n Names) -> Vec<&'n str> {
 fn in_string(code: &Code, index: usize, names: &Names) -> Completions {
     let Some(typed) = code.word(index).strip_prefix('"') else { return (0, Vec::new()) };
     if code.word(index.wrapping_sub(1)) == "[" && code.kind(index.wrapping_sub(2)) == Some(TokenKind::Name) {
-        return words(typed, names.fields.values().flatten().map(String::as_str));
+        return words(typed, names.record_fields());
     }
     let typed = typed.rsplit(',').next().unwrap_or(typed);
     paths(typed, |name| name.replace('\\', "\\\\").replace('"', "\\\""), "\"")
@@ -152,7 +162,7 @@ mod tests {
             variables: variables.into_iter().map(|(name, of)| (name.to_owned(), of.to_owned())).collect(),
             functions: vec![("linger".to_owned(), vec![])],
             last_result: Some("lines".to_owned()),
-            fields: [("row".to_owned(), vec!["status".to_owned()])].into(),
+            fields: [("row".to_owned(), vec!["status".to_owned(), "Unit Price".to_owned()])].into(),
         };
         let (start, pairs) = at_end_of(text, &names);
         pairs.into_iter().map(|pair| format!("{}{}", &text[..start], pair.replacement)).collect()
@@ -187,6 +197,7 @@ mod tests {
     #[test]
     fn another_spelling_completes_to_the_right_one() {
         assert_eq!(offered("lines.group_by_k"), ["lines.groupByKey"]);
+        assert_eq!(offered("lines.map(|r| r.unit"), ["lines.map(|r| r[\"Unit Price\"]"]);
     }
 
     #[test]
