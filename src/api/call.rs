@@ -10,6 +10,9 @@ use crate::rdd::{Action, Combiner, Dependency, Layout, Merge, Op, Partitioner, R
 use crate::scheduler::Job;
 use crate::value::{Owned, Value};
 
+/// The class that Spark uses for nearly every narrow transformation.
+const MAPPED: &str = "MapPartitionsRDD";
+
 /// Every RDD and job that comes of it carries the name and place of the user's call.
 pub struct Call<'a> {
     pub(super) sc: &'a SparkContext,
@@ -39,18 +42,25 @@ impl Call<'_> {
         })
     }
 
-    /// The class that Spark uses for nearly every narrow transformation.
     pub(super) fn mapped(&self, parent: &Rdd, op: Op, keeps_keys: bool) -> Rdd {
-        self.follow("MapPartitionsRDD", parent, op, keeps_keys)
+        self.follow(MAPPED, parent, op, keeps_keys)
+    }
+
+    /// What Spark makes with `map`, and so knows to keep the size of each partition.
+    pub(super) fn one_for_one(&self, parent: &Rdd, op: Op) -> Rdd {
+        self.derive(MAPPED, op, std::slice::from_ref(parent), Layout::OneForOne)
     }
 
     /// `map`, `filter` or another transformation that takes one record at a time.
     pub fn step(&self, parent: &Rdd, kind: StepKind) -> Rdd {
-        let keeps_keys = matches!(
-            kind,
-            StepKind::Filter(_) | StepKind::MapValues(_) | StepKind::FlatMapValues(_) | StepKind::OnePerKey
-        );
-        self.mapped(parent, Op::Step(Step { kind, origin: self.origin.clone() }), keeps_keys)
+        let op = Op::Step(Step { kind: kind.clone(), origin: self.origin.clone() });
+        match kind {
+            StepKind::Map(_) | StepKind::KeyBy(_) | StepKind::Keys | StepKind::Values | StepKind::AsKey => {
+                self.one_for_one(parent, op)
+            }
+            StepKind::FlatMap(_) => self.mapped(parent, op, false),
+            _ => self.mapped(parent, op, true),
+        }
     }
 
     pub(super) fn shuffle(&self, parent: &Rdd, partitioner: &Partitioner, combiner: Option<Combiner>) -> Dependency {

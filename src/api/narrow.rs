@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Call, Result};
 use crate::lang::Closure;
-use crate::rdd::{Action, Layout, Op, Partitioner, Rdd, Sampler};
+use crate::rdd::{Action, Layout, Op, Partitioner, Rdd, Recipe, Sampler};
 use crate::scheduler::Job;
 use crate::value::Owned;
 
@@ -31,16 +31,22 @@ impl Call<'_> {
         self.derive(class, f.map_or(Op::Zip, Op::ZipPartitions), rdds, Layout::Inherited)
     }
 
-    /// Starts a job, to count every partition but the last.
+    /// Starts a job, to count every partition but the last, unless an earlier `zipWithIndex` has.
     pub fn zip_with_index(&self, rdd: &Rdd) -> Result<Rdd> {
+        // It takes its id before the job, which may make the RDD of a checkpoint.
+        let zipped = self.follow("ZippedWithIndexRDD", rdd, Op::Same, false);
         let mut starts = vec![0];
-        if let counted @ 1.. = rdd.partitions()?.saturating_sub(1) {
-            let job = Job::new(rdd, 0..counted, Action::Count, &self.origin);
+        let same_sizes = rdd.cheapest_to_count();
+        if let Op::WithIndex { starts: known } = &*same_sizes.op() {
+            starts.clone_from(known);
+        } else if let counted @ 1.. = rdd.partitions()?.saturating_sub(1) {
+            let job = Job::new(&same_sizes, 0..counted, Action::Count, &self.origin);
             for count in self.submit(job.labelled("counting records to find each partition's first index"))? {
                 starts.push(starts[starts.len() - 1] + count.get().as_int().unwrap_or(0));
             }
         }
-        Ok(self.follow("ZippedWithIndexRDD", rdd, Op::WithIndex { starts }, false))
+        zipped.set_op(Op::WithIndex { starts });
+        Ok(zipped)
     }
 
     pub fn zip_with_unique_id(&self, rdd: &Rdd) -> Rdd {
@@ -52,9 +58,11 @@ impl Call<'_> {
     }
 
     pub fn repartition(&self, rdd: &Rdd, partitions: usize) -> Rdd {
-        let dealt =
-            self.shuffled(&self.mapped(rdd, Op::Same, false), Op::Same, Partitioner::RoundRobin(partitions), None);
-        self.mapped(&self.coalesce(&dealt, partitions), Op::Same, false)
+        let dependencies =
+            vec![self.shuffle(&self.mapped(rdd, Op::Same, false), &Partitioner::RoundRobin(partitions), None)];
+        let layout = Layout::Fixed(partitions);
+        let dealt = self.rdd(Recipe { class: "ShuffledRDD", op: Op::Same, dependencies, partitioner: None, layout });
+        self.one_for_one(&self.coalesce(&dealt, partitions), Op::Same)
     }
 
     pub fn sample(&self, rdd: &Rdd, with_replacement: bool, fraction: f64, seed: u64) -> Rdd {

@@ -62,10 +62,11 @@ impl Call<'_> {
         if format != Format::WholeText {
             files.set_name(path);
         }
-        let records = self.mapped(&files, Op::Same, false);
-        if format != Format::Objects {
-            records.set_name(path);
+        if format == Format::Objects {
+            return self.mapped(&files, Op::Same, false);
         }
+        let records = self.one_for_one(&files, Op::Same);
+        records.set_name(path);
         records
     }
 

@@ -26,15 +26,15 @@ pub(super) struct Node {
     pub layout: Layout,
     /// Worked out on first need, since it may take a look at files.
     pub partitions: OnceLock<usize>,
-    pub registry: Arc<Registry>,
-    pub state: Mutex<State>,
+    registry: Arc<Registry>,
+    state: Mutex<State>,
     /// Whether this only stands for the cache of an RDD that is gone.
     stand_in: bool,
 }
 
-pub(super) struct State {
-    pub op: Arc<Op>,
-    pub dependencies: Vec<Dependency>,
+struct State {
+    op: Arc<Op>,
+    dependencies: Vec<Dependency>,
     name: Option<Arc<str>>,
     storage: StorageLevel,
     checkpoint: Checkpoint,
@@ -161,6 +161,11 @@ impl Rdd {
         let mut state = self.0.state.lock();
         state.info = None;
         change(&mut state);
+    }
+
+    /// For an operator that is complete only after the RDD is made.
+    pub fn set_op(&self, op: Op) {
+        self.0.state.lock().op = Arc::new(op);
     }
 
     pub fn set_name(&self, name: &str) {

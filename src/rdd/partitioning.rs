@@ -15,6 +15,8 @@ pub enum Layout {
     Fixed(usize),
     /// As many as each parent, which must all agree.
     Inherited,
+    /// As many as the parent, each with one record for each of the parent's.
+    OneForOne,
     /// As many as the parent, up to this number.
     AtMost(usize),
     Sum,
@@ -49,6 +51,16 @@ impl Rdd {
         self.partitioner().is_some_and(|own| own.agrees_with(partitioner))
     }
 
+    /// The earliest RDD whose partitions are known to hold as many records as this one's, short of passing a cache.
+    pub fn cheapest_to_count(&self) -> Self {
+        let mut rdd = self.clone();
+        while matches!(rdd.0.layout, Layout::OneForOne) && !rdd.storage().keeps() && !rdd.is_checkpointed() {
+            let Some(parent) = rdd.dependencies().pop() else { break };
+            rdd = parent.rdd;
+        }
+        rdd
+    }
+
     /// Applies the layout, once the parents' numbers are known.
     fn count_partitions(&self) -> Result<usize, ScriptError> {
         let method = &self.origin().method;
@@ -59,7 +71,7 @@ impl Rdd {
             Layout::AtMost(most) => counts.fold(*most, usize::min),
             Layout::Sum => counts.sum(),
             Layout::Product => counts.fold(1, usize::saturating_mul),
-            Layout::Inherited => {
+            Layout::Inherited | Layout::OneForOne => {
                 let first = counts.next().unwrap_or(0);
                 if let Some(other) = counts.find(|count| *count != first) {
                     let message =
@@ -73,7 +85,7 @@ impl Rdd {
             Layout::Files { path, options, at_least } => {
                 let splits = io::plan(path, options, *at_least)?;
                 let count = splits.len();
-                self.0.state.lock().op = Arc::new(Op::Read(splits));
+                self.set_op(Op::Read(splits));
                 count
             }
         };

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use rhai::{Dynamic, EvalAltResult};
 
 use super::convert::concatenated;
-use crate::api::SparkContext;
+use crate::api::{Call, SparkContext};
 use crate::lang::{ScriptError, Site};
 use crate::rdd::{Rdd, StorageLevel};
 
@@ -25,35 +25,36 @@ pub(super) struct SparkConf;
 
 /// The records of an RDD, fetched a partition at a time. Clones share the position.
 #[derive(Clone)]
-pub(super) struct LocalIterator(Arc<Mutex<Cursor>>);
-
-struct Cursor {
+pub(super) struct LocalIterator {
     sc: SparkContext,
     site: Site,
     rdd: Rdd,
+    cursor: Arc<Mutex<Cursor>>,
+}
+
+struct Cursor {
     partitions: std::ops::Range<usize>,
     fetched: std::vec::IntoIter<Dynamic>,
 }
 
 impl LocalIterator {
     pub fn new(sc: SparkContext, site: Site, rdd: Rdd) -> Result<Self, ScriptError> {
-        let partitions = 0..rdd.partitions()?;
-        Ok(Self(Arc::new(Mutex::new(Cursor { sc, site, rdd, partitions, fetched: Vec::new().into_iter() }))))
+        let cursor = Cursor { partitions: 0..rdd.partitions()?, fetched: Vec::new().into_iter() };
+        Ok(Self { sc, site, rdd, cursor: Arc::new(Mutex::new(cursor)) })
     }
 
     /// Runs jobs until there is a record at hand or no partition left.
-    pub fn has_next(&self) -> Result<bool, ScriptError> {
-        let cursor = &mut *self.0.lock();
+    pub fn has_next(&self, call: &Call) -> Result<bool, ScriptError> {
+        let cursor = &mut *self.cursor.lock();
         while cursor.fetched.len() == 0 && !cursor.partitions.is_empty() {
-            let call = cursor.sc.call("toLocalIterator", cursor.site);
-            cursor.fetched = concatenated(call.collect_partition(&cursor.rdd, cursor.partitions.start)?)?.into_iter();
+            cursor.fetched = concatenated(call.collect_partition(&self.rdd, cursor.partitions.start)?)?.into_iter();
             cursor.partitions.start += 1;
         }
         Ok(cursor.fetched.len() > 0)
     }
 
-    pub fn try_next(&self) -> Result<Option<Dynamic>, ScriptError> {
-        self.has_next().map(|_| self.0.lock().fetched.next())
+    pub fn try_next(&self, call: &Call) -> Result<Option<Dynamic>, ScriptError> {
+        self.has_next(call).map(|_| self.cursor.lock().fetched.next())
     }
 }
 
@@ -61,6 +62,6 @@ impl Iterator for LocalIterator {
     type Item = Result<Dynamic, Box<EvalAltResult>>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.try_next().map_err(Into::into).transpose()
+        self.try_next(&self.sc.call("toLocalIterator", self.site)).map_err(Into::into).transpose()
     }
 }

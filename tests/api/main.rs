@@ -7,6 +7,7 @@ mod common;
 
 mod arguments;
 mod behaviour;
+mod chaos;
 mod fake;
 mod reference;
 mod scheduler;

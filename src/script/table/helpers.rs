@@ -57,19 +57,19 @@ pub const METHODS: &[Method] = &[
     Method::new(ITERATOR, Other, &["hasNext()"])
         .says("Whether a record is left.")
         .example("sc.emptyRDD.toLocalIterator.hasNext", "false")
-        .runs(|a| give(a.this::<LocalIterator>()?.has_next()?)),
+        .runs(|a| give(a.this::<LocalIterator>()?.has_next(&a.call)?)),
     Method::new(ITERATOR, Other, &["next()"])
         .says("Takes the next record.")
         .example("let records = sc.parallelize(1 to 4).toLocalIterator; records.next(); records.next()", "2")
         .runs(|a| {
             let ended = || ScriptError::new("the iterator has no more records").help("test with hasNext first");
-            a.this::<LocalIterator>()?.try_next()?.ok_or_else(ended)
+            a.this::<LocalIterator>()?.try_next(&a.call)?.ok_or_else(ended)
         }),
     Method::new(ITERATOR, Other, &["toArray()"])
         .says("Takes all the records that are left.")
         .example("sc.parallelize(1 to 3).toLocalIterator.toArray", "[1, 2, 3]")
         .runs(|a| {
             let records = a.this::<LocalIterator>()?;
-            give(std::iter::from_fn(|| records.try_next().transpose()).collect::<Result<rhai::Array, _>>()?)
+            give(std::iter::from_fn(|| records.try_next(&a.call).transpose()).collect::<Result<rhai::Array, _>>()?)
         }),
 ];
