@@ -2,9 +2,17 @@
 
 use std::sync::atomic::Ordering;
 
+use super::compiler::Purpose;
 use super::interpreted::InterpretedStep;
-use crate::lang::{Interrupt, ScriptError};
+use super::native::Instance;
+use super::{Runtime, Step};
+use crate::lang::{Interrupt, ScriptError, interrupt};
 use crate::value::{Arena, Value};
+
+/// The most records that are handed on at once. What they point to then still fits the processor's cache.
+const BATCH: usize = 256;
+/// The most steps in one kernel, which bounds the time that compiling takes.
+const MAX_FUSED: usize = 16;
 
 /// Records on their way into a [`Chain`].
 #[derive(Clone, Copy)]
@@ -13,45 +21,136 @@ pub enum Batch<'a> {
     Range { start: i64, step: i64, count: u64 },
 }
 
-pub struct Chain {
-    pub(super) steps: Vec<InterpretedStep>,
-    pub(super) interrupt: Interrupt,
-}
-
-impl Chain {
-    /// Passes all that `input` becomes to `out`.
-    pub fn push<E: From<ScriptError>>(
-        &mut self,
-        input: Batch,
-        out: &mut dyn FnMut(&[Value]) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let mut arena = Arena::new();
-        let mut one = |record: Value| {
-            if self.interrupt.load(Ordering::Relaxed) {
-                return Err(ScriptError::interrupted().into());
-            }
-            arena.reset();
-            through(&self.steps, &arena, record, out)
+impl<'a> Batch<'a> {
+    /// The same records, in batches of at most `size`.
+    fn pieces(self, size: usize) -> impl Iterator<Item = Self> {
+        let len = match self {
+            Self::Values(values) => values.len() as u64,
+            Self::Range { count, .. } => count,
         };
-        match input {
-            Batch::Values(values) => values.iter().try_for_each(|value| one(*value)),
-            Batch::Range { start, step, count } => {
-                (0..count).try_for_each(|i| one(Value::int(start.wrapping_add(step.wrapping_mul(i as i64)))))
+        (0..len).step_by(size).map(move |at| match (self, (len - at).min(size as u64)) {
+            (Self::Values(values), count) => Self::Values(&values[at as usize..][..count as usize]),
+            (Self::Range { start, step, .. }, count) => {
+                Self::Range { start: start.wrapping_add(step.wrapping_mul(at as i64)), step, count }
             }
+        })
+    }
+
+    fn first(self) -> Value<'a> {
+        match self {
+            Self::Values(values) => values.first().copied().unwrap_or(Value::UNIT),
+            Self::Range { start, .. } => Value::int(start),
         }
     }
 }
 
-fn through<'a, E: From<ScriptError>>(
+type Out<'o, E> = &'o mut dyn FnMut(&[Value]) -> Result<(), E>;
+
+enum Segment {
+    Compiled { instance: Box<Instance>, arena: Arena, waiting: Vec<Value<'static>> },
+    Interpreted(Vec<InterpretedStep>),
+}
+
+pub struct Chain {
+    runtime: Runtime,
+    steps: Vec<Step>,
+    partition: usize,
+    batch: usize,
+    interrupt: Interrupt,
+    /// Made for the first input, along with whether that was a range.
+    plan: Option<(bool, Vec<Segment>)>,
+}
+
+impl Chain {
+    pub(super) fn new(runtime: Runtime, steps: &[Step], partition: usize, one_by_one: bool) -> Self {
+        let batch = if one_by_one { 1 } else { BATCH };
+        Self { runtime, steps: steps.to_vec(), partition, batch, interrupt: interrupt(), plan: None }
+    }
+
+    /// Fuses as many steps at a time as will compile, and leaves those that will not to the interpreter.
+    fn segments(&self, from_range: bool) -> Vec<Segment> {
+        let (mut segments, mut rest, mut fused) = (Vec::new(), self.steps.as_slice(), MAX_FUSED);
+        while let [first, others @ ..] = rest {
+            let steps = &rest[..rest.len().min(fused)];
+            let purpose = Purpose::Steps { steps, from_range: from_range && segments.is_empty() };
+            match self.runtime.instance(purpose, steps.iter().map(|step| &step.origin), self.partition) {
+                Ok(instance) => {
+                    segments.push(Segment::Compiled {
+                        instance: Box::new(instance),
+                        arena: Arena::new(),
+                        waiting: vec![Value::UNIT; self.batch],
+                    });
+                    (rest, fused) = (&rest[steps.len()..], MAX_FUSED);
+                }
+                Err(refusal) if refusal.part > 0 => fused = refusal.part,
+                Err(_) => {
+                    let step = InterpretedStep::new(first, self.partition);
+                    match segments.last_mut() {
+                        Some(Segment::Interpreted(steps)) => steps.push(step),
+                        _ => segments.push(Segment::Interpreted(vec![step])),
+                    }
+                    (rest, fused) = (others, MAX_FUSED);
+                }
+            }
+        }
+        segments
+    }
+
+    /// Passes all that `input` becomes to `out`.
+    pub fn push<E: From<ScriptError>>(&mut self, input: Batch, out: Out<E>) -> Result<(), E> {
+        if input.pieces(1).next().is_none() {
+            return Ok(());
+        }
+        let from_range = matches!(input, Batch::Range { .. });
+        if self.plan.as_ref().is_none_or(|(planned, _)| *planned != from_range) {
+            self.plan = Some((from_range, self.segments(from_range)));
+        }
+        let segments = self.plan.as_mut().map_or(&mut [][..], |(_, segments)| segments);
+        through_segments(segments, input, &self.interrupt, out)
+    }
+}
+
+fn through_segments<E: From<ScriptError>>(
+    segments: &mut [Segment],
+    input: Batch,
+    interrupt: &Interrupt,
+    out: Out<E>,
+) -> Result<(), E> {
+    let Some((segment, rest)) = segments.split_first_mut() else {
+        return match input {
+            Batch::Values(values) => out(values),
+            Batch::Range { .. } => input.pieces(1).try_for_each(|one| out(&[one.first()])),
+        };
+    };
+    let mut next = |records: &[Value]| through_segments(rest, Batch::Values(records), interrupt, out);
+    match segment {
+        Segment::Compiled { instance, arena, waiting } => input.pieces(BATCH).try_for_each(|piece| {
+            let mut stopped = None;
+            arena.reset();
+            let result = instance.push(arena, piece, waiting, &mut |records| {
+                next(records).map_err(|error| stopped = Some(error)).is_ok()
+            });
+            stopped.map_or_else(|| Ok(result?), Err)
+        }),
+        Segment::Interpreted(steps) => input.pieces(1).try_for_each(|one| {
+            if interrupt.load(Ordering::Relaxed) {
+                return Err(ScriptError::interrupted().into());
+            }
+            through_steps(steps, &Arena::new(), one.first(), &mut next)
+        }),
+    }
+}
+
+fn through_steps<'a, E: From<ScriptError>>(
     steps: &[InterpretedStep],
     arena: &'a Arena,
     mut record: Value<'a>,
-    out: &mut dyn FnMut(&[Value]) -> Result<(), E>,
+    out: Out<E>,
 ) -> Result<(), E> {
     for (i, step) in steps.iter().enumerate() {
         match step.apply(arena, record)? {
             [one] => record = *one,
-            many => return many.iter().try_for_each(|item| through(&steps[i + 1..], &Arena::new(), *item, out)),
+            many => return many.iter().try_for_each(|item| through_steps(&steps[i + 1..], &Arena::new(), *item, out)),
         }
     }
     out(&[record])

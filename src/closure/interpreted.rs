@@ -24,6 +24,10 @@ impl Interpreted {
         Self { closure: closure.clone(), origin: origin.clone(), chance, instance: OnceCell::new() }
     }
 
+    pub fn chance(&self) -> Option<Chance> {
+        self.chance.clone()
+    }
+
     pub fn call<'a>(&self, arena: &'a Arena, args: &[Value]) -> Result<Value<'a>, ScriptError> {
         let call = || {
             let instance = self.instance.get_or_init(|| Box::new(self.closure.instantiate(interrupt())));

@@ -1,93 +1,83 @@
-//! Makes closures ready to run.
+//! Makes closures ready to run, and keeps the code that it has compiled.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::interpreted::{Interpreted, InterpretedStep};
-use super::{Chain, Origin, Step};
-use crate::lang::{Closure, ScriptError, Site, interrupt};
-use crate::value::{Arena, Owned, Value};
+use indexmap::IndexMap;
+use parking_lot::Mutex;
 
+use super::compiler::{Purpose, Refusal, Signature, compile};
+use super::native::{Instance, Kernel};
+use super::{Callable, Chain, Origin, Step};
+use crate::lang::{Closure, Site};
+
+/// The most kernels kept for reuse. Each takes a page or two, and the one that was used longest ago goes first.
+const MAX_KERNELS: usize = 256;
+
+type Compiled = Arc<OnceLock<Result<Arc<Kernel>, Refusal>>>;
+
+/// Clones share their code.
+#[derive(Clone)]
 pub struct Runtime {
-    compile: bool,
+    /// `None` if every closure is to be interpreted.
+    kernels: Option<Arc<Mutex<IndexMap<Vec<u64>, Compiled>>>>,
 }
 
 impl Runtime {
     pub fn new(compile: bool) -> Self {
-        Self { compile }
+        Self { kernels: compile.then(Arc::default) }
     }
 
-    pub fn chain(&self, steps: &[Step], partition: usize, _one_by_one: bool) -> Chain {
-        Chain {
-            steps: steps.iter().map(|step| InterpretedStep::new(step, partition)).collect(),
-            interrupt: interrupt(),
-        }
+    /// Steps fused into one loop. `partition` seeds `rand()`. With `one_by_one`, each record is passed on before the
+    /// next is made; otherwise they go in batches.
+    pub fn chain(&self, steps: &[Step], partition: usize, one_by_one: bool) -> Chain {
+        Chain::new(self.clone(), steps, partition, one_by_one)
     }
 
     pub fn callable(&self, f: &Arc<Closure>, origin: &Origin, partition: usize) -> Callable {
-        Callable(Interpreted::new(f, origin, partition))
+        Callable::new(self.clone(), f, origin, partition)
     }
 
+    /// What keeps a closure from being compiled, if anything does.
     pub fn why_interpreted(&self, f: &Arc<Closure>) -> Option<(Site, String)> {
-        Some((f.site(), if self.compile { "there is no compiler" } else { "ferro.compile is false" }.to_owned()))
-    }
-}
-
-pub struct Callable(Interpreted);
-
-impl Callable {
-    pub fn call<'a>(&'a self, arena: &'a Arena, args: &[Value<'a>]) -> Result<Value<'a>, ScriptError> {
-        self.0.call(arena, args)
-    }
-}
-
-#[derive(Default)]
-pub struct Slots {
-    values: Vec<Owned>,
-    bytes: usize,
-}
-
-impl Slots {
-    pub fn new() -> Self {
-        Self::default()
+        let purpose = Purpose::Call { closure: f, arguments: f.arity() };
+        let Refusal { site, reason, .. } = self.kernel(purpose, Signature::of(purpose).key).err()?;
+        Some((if site.is_in_source() { site } else { f.site() }, reason))
     }
 
-    pub fn push(&mut self, value: Value) -> u32 {
-        self.values.push(Owned::UNIT);
-        let slot = self.values.len() as u32 - 1;
-        self.set(slot, value);
-        slot
+    /// Why each kernel that was wanted could not be compiled.
+    #[cfg(test)]
+    pub(super) fn refusals(&self) -> Vec<String> {
+        let kernels = self.kernels.iter().flat_map(|kernels| kernels.lock().clone().into_values());
+        kernels.filter_map(|compiled| Some(compiled.get()?.as_ref().err()?.reason.clone())).collect()
     }
 
-    pub fn set(&mut self, slot: u32, value: Value) {
-        let old = std::mem::replace(&mut self.values[slot as usize], Owned::new(value));
-        self.bytes = self.bytes - old.bytes() + self.values[slot as usize].bytes();
+    fn kernel(&self, purpose: Purpose, key: Vec<u64>) -> Result<Arc<Kernel>, Refusal> {
+        let Some(kernels) = &self.kernels else {
+            return Err(Refusal { part: 0, site: Site::default(), reason: "ferro.compile is false".to_owned() });
+        };
+        let compiled = {
+            let mut kernels = kernels.lock();
+            let entry = kernels.entry(key);
+            let (position, compiled) = (entry.index(), entry.or_default().clone());
+            let newest = kernels.len() - 1;
+            kernels.move_index(position, newest);
+            if kernels.len() > MAX_KERNELS {
+                kernels.shift_remove_index(0);
+            }
+            compiled
+        };
+        compiled.get_or_init(|| compile(purpose).map(Arc::new)).clone()
     }
 
-    pub fn get(&self, slot: u32) -> Value<'_> {
-        self.values[slot as usize].get()
-    }
-
-    pub fn len(&self) -> usize {
-        self.values.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.values.is_empty()
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.bytes + self.values.capacity() * size_of::<Owned>()
-    }
-
-    pub fn fold_each(&mut self, f: &Callable, work: &[(u32, Value)]) -> Result<(), ScriptError> {
-        work.iter().try_for_each(|(slot, value)| {
-            let (arena, old) = (Arena::new(), self.values[*slot as usize].clone());
-            self.set(*slot, f.call(&arena, &[old.get(), *value])?);
-            Ok(())
-        })
-    }
-
-    pub fn fold_all(&mut self, f: &Callable, slot: u32, values: &[Value]) -> Result<(), ScriptError> {
-        values.iter().try_for_each(|value| self.fold_each(f, &[(slot, *value)]))
+    /// Compiled code for one task. `origins` has one for each part of the kernel.
+    pub(super) fn instance<'o>(
+        &self,
+        purpose: Purpose<'o>,
+        origins: impl Iterator<Item = &'o Origin>,
+        partition: usize,
+    ) -> Result<Instance, Refusal> {
+        let Signature { key, captures } =
+            if self.kernels.is_some() { Signature::of(purpose) } else { Signature::default() };
+        Ok(Instance::new(self.kernel(purpose, key)?, captures, origins.zip(purpose.closures()), partition))
     }
 }

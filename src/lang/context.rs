@@ -74,7 +74,8 @@ pub(super) fn draw<T>(from: impl FnOnce(&mut Xoshiro256PlusPlus) -> T) -> T {
     CONTEXT.with_borrow_mut(|context| from(&mut context.chance.get_or_insert_with(|| Chance::new(0, 0)).0.borrow_mut()))
 }
 
-pub(super) fn print(stream: Stream, line: &str) -> Result<(), ScriptError> {
+/// Prints a line as a script would.
+pub fn print(stream: Stream, line: &str) -> Result<(), ScriptError> {
     let Some(console) = CONTEXT.with_borrow(|context| context.console.clone()) else { return Ok(()) };
     console.print(stream, line).map_err(|error| match error.kind() {
         std::io::ErrorKind::BrokenPipe => ScriptError::of(ErrorKind::Exit(0), "the output was closed"),

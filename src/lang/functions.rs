@@ -23,6 +23,8 @@ impl Function {
 }
 
 impl Functions {
+    pub const NONE: Self = Self(Vec::new());
+
     /// Adds a `fn` in place of any with its name, type and number of parameters.
     pub fn define(&mut self, function: Arc<Function>) {
         self.0.retain(|known| !known.function.has_signature_of(&function));

@@ -101,10 +101,8 @@ impl Machine {
             Ok(program.globals.get(name).cloned().or_else(function))
         });
         engine.on_missing_function(|name, args, is_method, mut context| {
-            if !library::expand_ranges(name, args)? {
-                return Ok(None);
-            }
-            context.call_fn_raw(name, is_method, is_method, args).map(Some)
+            library::with_ranges_expanded(name, args, |args| context.call_fn_raw(name, is_method, is_method, args))
+                .transpose()
         });
         Self { engine, program, preluded: HashSet::new() }
     }
@@ -191,12 +189,8 @@ impl Machine {
         let args = &mut args.iter_mut().collect::<Vec<_>>();
         let is_by_reference = !args.is_empty();
         let result = self.with_context(|context| {
-            context.call_native_fn_raw(name, is_by_reference, args).or_else(|error| {
-                match library::expand_ranges(name, args)? {
-                    true => context.call_native_fn_raw(name, is_by_reference, args),
-                    false => Err(error),
-                }
-            })
+            let call = |args: &mut [&mut Dynamic]| context.call_native_fn_raw(name, is_by_reference, args);
+            call(args).or_else(|error| library::with_ranges_expanded(name, args, call).unwrap_or(Err(error)))
         });
         result.map_err(|error| translate::plain(&error))
     }
@@ -229,7 +223,7 @@ impl Machine {
     /// What `base[key] = value` or `base.key = value` leaves in `base`.
     pub fn write(&self, base: Dynamic, key: Dynamic, link: Link, value: Dynamic) -> Result<Dynamic, ScriptError> {
         let mut args = [base, vec![key.clone(), link.encode().into()].into()];
-        self.call_library(access::CHECK_NEW, &mut args)?;
+        self.call_library(access::CHECK_NEW, &mut args).map(drop)?;
         let code = if link.is_field { format!("a.{key} = c") } else { "a[b] = c".to_owned() };
         self.update(&code, vec![args[0].take(), key, value])
     }

@@ -24,7 +24,7 @@ pub mod tree;
 
 pub use access::Link;
 pub use capture::{Callback, Captured, Closure, Code};
-pub use context::{Chance, Console, Interrupt, STACK_BYTES, Stream, TaskInfo, TaskScope, interrupt};
+pub use context::{Chance, Console, Interrupt, STACK_BYTES, Stream, TaskInfo, TaskScope, interrupt, print};
 pub use error::{ErrorKind, Failure, ScriptError};
 pub use functions::Functions;
 pub use library::{Entry, as_array, entries as library};
@@ -33,6 +33,6 @@ pub use machine::{Machine, STACK_RESERVE};
 pub use rewrite::{changes_receiver, names_a_position};
 pub use scan::{KEYWORDS, Token, TokenKind, scan};
 pub use session::{Bridge, Outcome, Session};
-pub use shared::{Accumulator, AccumulatorKind, AccumulatorUpdate, Broadcast, WeakAccumulator};
+pub use shared::{Accumulator, AccumulatorKind, AccumulatorUpdate, Broadcast, TaskContext, WeakAccumulator};
 pub use source::{Site, Source, SourceId, Sources};
 pub use translate::MAX_CALL_DEPTH;

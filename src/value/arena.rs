@@ -5,16 +5,17 @@
 use std::cell::{Cell, RefCell};
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use rhai::Dynamic;
 
 const FIRST_CHUNK: usize = 64;
 const LARGEST_CHUNK: usize = 1 << 20;
+const FOREIGN_BYTES: usize = 64;
 
 /// Memory that is handed out piece by piece and freed all at once.
 ///
-/// Compiled code bumps `next` itself, so the first two fields are fixed.
-#[repr(C)]
+/// Compiled code bumps `next` itself.
 #[derive(Default)]
 pub struct Arena {
     next: Cell<usize>,
@@ -22,16 +23,8 @@ pub struct Arena {
     /// The size of every chunk but the one being filled.
     retired: Cell<usize>,
     chunks: RefCell<Vec<Chunk>>,
-    foreign: RefCell<Vec<std::sync::Arc<Dynamic>>>,
-}
-
-/// A point to which an [`Arena`] can be rewound.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Mark {
-    next: usize,
-    chunks: usize,
-    foreign: usize,
+    /// Each with the number of chunks that there were when it came.
+    foreign: RefCell<Vec<(usize, Arc<Dynamic>)>>,
 }
 
 /// Held as a raw pointer, because moving a `Box` would invalidate the pointers into it.
@@ -102,9 +95,11 @@ impl Arena {
 
     /// Keeps a Rhai value alive for as long as this arena's memory.
     pub(crate) fn keep(&self, value: Dynamic) -> *const Dynamic {
-        let kept = std::sync::Arc::new(value);
-        let pointer = std::sync::Arc::as_ptr(&kept);
-        self.foreign.borrow_mut().push(kept);
+        // Stands in for the memory that the value holds, so that a loop which makes many gets collected.
+        self.alloc(FOREIGN_BYTES);
+        let kept = Arc::new(value);
+        let pointer = Arc::as_ptr(&kept);
+        self.foreign.borrow_mut().push((self.chunks.borrow().len(), kept));
         pointer
     }
 
@@ -119,7 +114,9 @@ impl Arena {
         self.retired.get()
     }
 
-    /// Where compiled code finds [`Arena::filled_bytes`].
+    // Where compiled code finds the fields that it uses.
+    pub(crate) const NEXT_OFFSET: usize = std::mem::offset_of!(Self, next);
+    pub(crate) const END_OFFSET: usize = std::mem::offset_of!(Self, end);
     pub(crate) const FILLED_OFFSET: usize = std::mem::offset_of!(Self, retired);
 
     /// Frees every value, and keeps the newest chunk for the next ones.
@@ -131,25 +128,18 @@ impl Arena {
         self.next.set(chunks.first().map_or(0, Chunk::start));
     }
 
-    pub(crate) fn mark(&self) -> Mark {
-        Mark { next: self.next.get(), chunks: self.chunks.borrow().len(), foreign: self.foreign.borrow().len() }
-    }
-
-    /// Frees what was allocated after `mark`.
+    /// Frees the chunks that were started after `next` had the value `mark`.
     ///
     /// # Safety
-    /// `mark` must be this arena's, and no value allocated since may be used again.
-    pub(crate) unsafe fn rewind(&self, mark: Mark) {
-        self.foreign.borrow_mut().truncate(mark.foreign);
+    /// No value that was allocated since then may be used again.
+    pub(crate) unsafe fn rewind(&self, mark: usize) {
         let mut chunks = self.chunks.borrow_mut();
-        if chunks.len() > mark.chunks {
-            // The newest chunk stays, empty, so that a loop at a chunk's end does not allocate each time.
-            let newest = chunks.len() - 1;
-            chunks.drain(mark.chunks..newest);
-            self.retired.set(chunks.iter().rev().skip(1).map(Chunk::size).sum());
-            self.next.set(chunks.last().map_or(0, Chunk::start));
-        } else {
-            self.next.set(mark.next);
-        }
+        let holds_mark = |chunk: &Chunk| (chunk.start()..=chunk.start() + chunk.size()).contains(&mark);
+        let kept = chunks.iter().rposition(holds_mark).map_or(0, |position| position + 1);
+        chunks.truncate(kept);
+        self.foreign.borrow_mut().retain(|(chunks, _)| *chunks <= kept);
+        self.retired.set(chunks.iter().rev().skip(1).map(Chunk::size).sum());
+        self.end.set(chunks.last().map_or(0, |chunk| chunk.start() + chunk.size()));
+        self.next.set(self.end.get());
     }
 }

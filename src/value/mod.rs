@@ -5,6 +5,7 @@
 
 mod arena;
 mod dynamic;
+mod edit;
 mod json;
 mod key;
 mod owned;
@@ -17,9 +18,11 @@ pub mod wire;
 
 pub use arena::Arena;
 pub use dynamic::Dict;
+pub(crate) use edit::Editor;
 pub use key::{compare_int_float, exact_int};
 pub use owned::{Owned, Rows};
 pub use packed::{Packed, Reader};
+pub(crate) use repr::{LEN_SHIFT, ROOM_MASK, ROOM_SHIFT};
 pub use repr::{MAX_LEN, Tag, Value, View};
 pub use shape::{Fields, Shape};
 

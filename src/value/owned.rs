@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Arena, Packed, Tag, Value, View, deeper};
+use super::{Arena, Packed, Shape, Tag, Value, View, deeper};
 
 impl Arena {
     /// A copy of `value` that borrows nothing but this arena.
@@ -24,15 +24,17 @@ impl Arena {
         match value.view() {
             View::Array(items) => Value::array(self.copy_all(items)),
             View::Map(fields) | View::Dict(fields) => {
-                let shape = fields.shape.as_shared().unwrap_or_else(|| {
-                    self.own_shape(self.copy_all(fields.shape.keys), self.slice(fields.shape.index))
-                });
-                self.fill_map(value.tag(), shape, |slots| self.copy_into(slots, fields.values))
+                self.fill_map(value.tag(), self.copy_shape(fields.shape), |slots| self.copy_into(slots, fields.values))
             }
             View::Blob(bytes) => Value::blob(self.slice(bytes)),
             View::Foreign(foreign) => self.foreign(foreign.clone()),
             _ => self.copy(value),
         }
+    }
+
+    #[inline]
+    pub(super) fn copy_shape<'a>(&'a self, shape: &Shape) -> &'a Shape<'a> {
+        shape.as_shared().unwrap_or_else(|| self.own_shape(self.copy_all(shape.keys), self.slice(shape.index)))
     }
 
     #[inline]

@@ -26,8 +26,9 @@ pub enum Tag {
     Foreign,
 }
 
-/// The head's second byte. It is zero, except where compiled code may change the value in place.
-pub(crate) const ROOM_MASK: u64 = 0xff00;
+/// The head's second byte. It is zero, except where compiled code may change the value in place: see `edit`.
+pub(crate) const ROOM_MASK: u64 = 0xff << ROOM_SHIFT;
+pub(crate) const ROOM_SHIFT: u32 = 8;
 /// The head's upper half holds the number of bytes or items.
 pub(crate) const LEN_SHIFT: u32 = 32;
 /// The most bytes in one text, and the most items in one array or map.

@@ -24,6 +24,8 @@ pub struct Shape<'a> {
     /// Open addressing; a slot holds a position plus one. Empty when there are few keys.
     pub(super) index: &'a [u32],
     pub(super) is_shared: bool,
+    /// The address of the values of the one map that may add keys in place, or 0.
+    pub(super) owner: usize,
 }
 
 /// The entries of a map or a dictionary.
@@ -84,7 +86,7 @@ impl<'a> Shape<'a> {
             let keys: &[Value] = keys.iter().map(|key| Value::str(key.clone().leak())).collect::<Vec<_>>().leak();
             let index = vec![0; index_len(keys.len())].leak();
             fill_index(keys, index);
-            Box::leak(Box::new(Shape { keys, index, is_shared: true }))
+            Box::leak(Box::new(Shape { keys, index, is_shared: true, owner: 0 }))
         })
     }
 
@@ -210,6 +212,6 @@ impl Arena {
     }
 
     pub(super) fn own_shape<'a>(&'a self, keys: &'a [Value<'a>], index: &'a [u32]) -> &'a Shape<'a> {
-        &self.slice(&[Shape { keys, index, is_shared: false }])[0]
+        &self.slice(&[Shape { keys, index, is_shared: false, owner: 0 }])[0]
     }
 }

@@ -49,7 +49,7 @@ pub fn borrow<'a, T>(
 /// A value and its type, for an error message.
 pub fn describe(context: &NativeCallContext, value: &Dynamic) -> String {
     match Arena::new().import(value) {
-        Ok(plain) if plain.tag() != Tag::Foreign => plain.described(),
+        Ok(plain) if plain.tag() != Tag::Foreign || plain.type_name().starts_with("range") => plain.described(),
         _ => context.engine().map_type_name(value.type_name()).to_owned(),
     }
 }

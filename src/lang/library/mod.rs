@@ -20,7 +20,7 @@ pub(super) use bind::{Fallible, borrow, describe, install, register};
 pub use patterns::Regex;
 pub use prelude::{calls_back, prelude};
 pub use ranges::as_array;
-pub(super) use ranges::expand_ranges;
+pub(super) use ranges::with_ranges_expanded;
 pub use reference::{Entry, entries};
 pub use support::{CAUGHT, CONDITION, COPY, IS_FN, METHOD, NO_PAIR, VISIT, caught, not_a_bool, renamed};
 

@@ -154,3 +154,19 @@ fn map.filter(f) {
     for (key, i) in this.keys() { if __visit(f, this[key], i, key) { kept[key] = this[key]; } }
     kept
 }
+
+fn map.retain(f) {
+    let drained = this;
+    this = drained.drain(f);
+    drained
+}
+
+fn map.drain(f) {
+    let kept = #{};
+    let drained = #{};
+    for (key, i) in this.keys() {
+        if __visit(f, this[key], i, key) { drained[key] = this[key]; } else { kept[key] = this[key]; }
+    }
+    this = kept;
+    drained
+}

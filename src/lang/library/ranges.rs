@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use rhai::{AST, Array, Dynamic, Engine, Scope};
 
 use super::{Fallible, entries};
-use crate::lang::{ScriptError, translate};
+use crate::lang::{ScriptError, changes_receiver, translate};
 
 /// The longest range that is turned into an array.
 const MAX_EXPANDED: usize = 100_000_000;
@@ -49,16 +49,29 @@ pub fn as_array(value: &Dynamic) -> Option<Result<Array, ScriptError>> {
     }
 }
 
-/// After a call of one of the array functions has failed: turns its ranges into arrays, and says if it had any.
-pub fn expand_ranges(name: &str, args: &mut [&mut Dynamic]) -> Fallible<bool> {
+/// After a call of one of the array functions has failed: tries again with its ranges as arrays, if it had any.
+pub fn with_ranges_expanded(
+    name: &str,
+    args: &mut [&mut Dynamic],
+    call: impl FnOnce(&mut [&mut Dynamic]) -> Fallible,
+) -> Option<Fallible> {
     let is_range = |value: &Dynamic| value.is::<Range<i64>>() || value.is::<RangeInclusive<i64>>() || is_stream(value);
     let is_on_items = args.first().is_some_and(|first| first.is_array() || is_range(first));
     let takes_arrays = || name == "+" || entries().iter().any(|entry| entry.name == name && entry.receiver == "array");
     if !is_on_items || !args.iter().any(|arg| is_range(arg)) || !takes_arrays() {
-        return Ok(false);
+        return None;
     }
+    // A variable that holds a range stays a range, unless the call is meant to change it.
+    let receiver = (is_range(args[0]) && !changes_receiver(name, args.len() - 1)).then(|| args[0].clone());
     for arg in args.iter_mut().filter(|arg| is_range(arg)) {
-        **arg = as_array(arg).transpose()?.unwrap_or_default().into();
+        match as_array(arg)? {
+            Ok(items) => **arg = items.into(),
+            Err(error) => return Some(Err(error.into())),
+        }
     }
-    Ok(true)
+    let result = call(args);
+    if let Some(range) = receiver {
+        *args[0] = range;
+    }
+    Some(result)
 }

@@ -46,7 +46,10 @@ pub const ALL: &[Native] = &[
     twin("pad", &[Text, Int, Char], Text, pad).updating(),
     twin("pad", &[Text, Int, Text], Text, pad).updating(),
     twin("to_chars", &[Text], Array, |arena, a| Ok(arena.collect(a[0].text().chars().map(Value::char)))),
-    twin("split", &[Text], Array, |arena, a| Ok(arena.collect(a[0].text().split_whitespace().map(Value::str)))),
+    twin("split", &[Text], Array, |arena, a| match a[0].text() {
+        "" => Ok(arena.array(a)),
+        text => Ok(arena.collect(text.split_whitespace().map(Value::str))),
+    }),
     added("split", &[Text, Text], Array, split),
     twin("split", &[Text, Char], Array, split),
     twin("split", &[Text, Text, Int], Array, |arena, a| split_limited(arena, a, false)),

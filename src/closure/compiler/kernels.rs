@@ -1,0 +1,261 @@
+//! The loops around closures: a run of steps, a fold, or a single call.
+
+use std::mem::offset_of;
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{self, InstBuilder, types};
+
+use super::builder::{Compiler, Cond, Join, MEMORY, helper, reached};
+use super::calls::{Callback, Target};
+use super::loops::{Sequence, Upkeep};
+use super::val::Val;
+use super::{Emit, Purpose};
+use crate::closure::native::helpers::LOOP_GARBAGE;
+use crate::closure::native::{Frame, Work};
+use crate::closure::{Step, StepKind};
+use crate::lang::tree::{Expr, Kind};
+use crate::value::{Arena, Tag, Value};
+
+/// The name under which a fold's closure sees its slot, whatever it does with its own parameter's name.
+const RUNNING: &str = "__running";
+
+/// Makes a fold's closure store its result in its slot. Where the result is the running value, or that plus
+/// something, nothing is then copied.
+fn store_result(expr: &mut Expr) {
+    match &mut expr.kind {
+        Kind::Block(statements) if statements.last().is_some_and(|last| !matches!(last.kind, Kind::Let { .. })) => {
+            statements.last_mut().into_iter().for_each(store_result);
+        }
+        Kind::If { then, otherwise, .. } => [then, otherwise].into_iter().for_each(|branch| store_result(branch)),
+        Kind::Return(_) => {}
+        _ => {
+            let (target, value) = (
+                Expr { kind: Kind::Var(RUNNING.into()), site: expr.site },
+                std::mem::replace(expr, Expr::unit(expr.site)),
+            );
+            expr.kind = Kind::Assign { target: Box::new(target), op: None, value: Box::new(value) };
+        }
+    }
+}
+
+fn store_returns(expr: &mut Expr) {
+    expr.parts_mut().into_iter().for_each(store_returns);
+    if let Kind::Return(value) = &mut expr.kind {
+        store_result(value);
+    }
+}
+
+impl Compiler<'_, '_> {
+    pub fn kernel(&mut self, purpose: Purpose, words: &[ir::Value]) -> Emit {
+        let &[first, second, count] = words else { return self.refuse("a kernel takes three words") };
+        match purpose {
+            Purpose::Steps { steps, from_range } => {
+                let records = Sequence { start: first, step: second, count, are_addresses: !from_range };
+                self.each(records, Upkeep::FlushAndCollect, |this, record, _| this.feed(steps, 0, record))
+            }
+            Purpose::Call { arguments, .. } => {
+                let args: Vec<_> =
+                    (0..arguments).map(|i| self.load_value(MEMORY, first, i * size_of::<Value>(), None)).collect();
+                self.apply(0, &args, |_, result| Ok(result))
+            }
+            Purpose::FoldEach(_) => self.fold_loop(first, size_of::<Work>(), count, |this, work| {
+                let slot = this.b.ins().load(types::I32, MEMORY, work, offset_of!(Work, 0) as i32);
+                let slot = this.b.ins().uextend(types::I64, slot);
+                let offset = this.b.ins().imul_imm_s(slot, size_of::<Value>() as i64);
+                (this.b.ins().iadd(second, offset), this.load_value(MEMORY, work, offset_of!(Work, 1), None))
+            }),
+            Purpose::FoldAll(_) => self.fold_loop(first, size_of::<Value>(), count, |this, value| {
+                (second, this.load_value(MEMORY, value, 0, None))
+            }),
+        }
+    }
+
+    /// Compiles `body` for one part, and tells its errors what the part's closure was given.
+    fn blaming(&mut self, part: usize, args: &[Val], body: impl FnOnce(&mut Self, &Callback) -> Emit) -> Emit {
+        let Some(callback) = self.enter_part(part)? else { return Ok(Val::Unit) };
+        let position = self.int(part);
+        if self.unit.closures[part].is_some_and(|closure| closure.uses_chance()) {
+            self.call(helper!(select_chance), &[position])?;
+        }
+        let mut join = Join::default();
+        let (result, handler, trail) = self.handling(|this| body(this, &callback));
+        self.arrive(&mut join, result)?;
+        self.b.switch_to_block(handler);
+        let [start, count] = self.arguments(args)?;
+        reached(self.fail_with::<()>(helper!(blame), &[trail, position, start, count], &[]))?;
+        self.meet(join)
+    }
+
+    /// Calls a part's closure, and `check` on its result.
+    fn apply(&mut self, part: usize, args: &[Val], check: impl FnOnce(&mut Self, Val) -> Emit) -> Emit {
+        self.blaming(part, args, |this, callback| {
+            let args = this.offered(args)?;
+            match this.call_back(callback, args)? {
+                result if result.is_abstract() => this.refuse("it gives a closure or a broadcast"),
+                result => check(this, result),
+            }
+        })
+    }
+
+    /// The arguments for the current part's closure, as `checks::arguments` has them.
+    fn offered(&mut self, args: &[Val]) -> Emit<Vec<Val>> {
+        let Some(closure) = self.unit.closures[self.part].filter(|closure| !closure.accepts(args.len())) else {
+            return Ok(args.to_vec());
+        };
+        let refuse = |this: &mut Self| {
+            let ([start, count], part) = (this.arguments(args)?, this.int(this.part));
+            this.fail_with(helper!(wrong_arguments), &[part, start, count], &[])
+        };
+        match args {
+            [record] if closure.arity() > 1 => self.unpack(record, closure.arity(), refuse),
+            _ => refuse(self).map(|_| Vec::new()),
+        }
+    }
+
+    /// The items of an array of this length. For anything else, `otherwise` must fail.
+    fn unpack(&mut self, val: &Val, len: usize, otherwise: impl FnOnce(&mut Self) -> Emit) -> Emit<Vec<Val>> {
+        if let Val::Tuple(items) = val
+            && items.len() == len
+        {
+            return Ok(items.clone());
+        }
+        let val = self.built(val)?;
+        let (is_array, found) = (self.has_tag(&val, Tag::Array), self.length(&val)?);
+        let is_as_long = self.compare_with(IntCC::Equal, found, len as i64);
+        let fits = self.both(is_array, is_as_long);
+        self.unless(fits, otherwise)?;
+        let start = self.payload(&val)?;
+        Ok((0..len).map(|i| self.load_value(MEMORY, start, i * size_of::<Value>(), None)).collect())
+    }
+
+    /// Sends a record through the steps from `part` on.
+    fn feed(&mut self, steps: &[Step], part: usize, record: Val) -> Emit {
+        let Some(step) = steps.get(part) else { return self.hand_on(&record) };
+        let position = self.int(part);
+        let (key, value) = match step.kind {
+            StepKind::MapValues(_)
+            | StepKind::FlatMapValues(_)
+            | StepKind::Keys
+            | StepKind::Values
+            | StepKind::OnePerKey => {
+                let mut pair =
+                    self.unpack(&record, 2, |this| this.fail_with(helper!(not_a_pair), &[position], &[&record]))?;
+                (pair.remove(0), pair.remove(0))
+            }
+            _ => (Val::Unit, record),
+        };
+        let args = [value.clone()];
+        let call = |this: &mut Self| this.apply(part, &args, |_, result| Ok(result));
+        let next = match step.kind {
+            StepKind::Map(_) => call(self)?,
+            StepKind::MapValues(_) => Val::Tuple(vec![key, call(self)?]),
+            StepKind::KeyBy(_) => Val::Tuple(vec![call(self)?, value]),
+            StepKind::Foreach(_) => return call(self).map(|_| Val::Unit),
+            StepKind::Keys => key,
+            StepKind::Values => value,
+            StepKind::AsKey => Val::Tuple(vec![value, Val::Unit]),
+            StepKind::OnePerKey => Val::Tuple(vec![key, Val::Int(self.int(1))]),
+            StepKind::Filter(_) => {
+                let verdict = self.apply(part, &args, |this, result| {
+                    let is_kept =
+                        this.verdict(&result, |this| this.fail_with(helper!(not_a_verdict), &[position], &[&result]))?;
+                    Ok(this.truth(is_kept))
+                })?;
+                let is_kept = self.verdict(&verdict, Self::fail)?;
+                return self.choose(is_kept, |this| this.feed(steps, part + 1, value), |_| Ok(Val::Unit));
+            }
+            StepKind::FlatMap(_) | StepKind::FlatMapValues(_) => {
+                let items = self.apply(part, &args, |this, result| this.records_of(result, position))?;
+                let items = self.sequence(&items, Self::fail)?;
+                let keeps_key = matches!(step.kind, StepKind::FlatMapValues(_));
+                return self.each(items, Upkeep::FlushAndCollect, |this, item, _| {
+                    this.feed(steps, part + 1, if keeps_key { Val::Tuple(vec![key, item]) } else { item })
+                });
+            }
+        };
+        self.feed(steps, part + 1, next)
+    }
+
+    /// What a `flatMap`'s closure gave, as a range or an array.
+    fn records_of(&mut self, result: Val, part: ir::Value) -> Emit {
+        if matches!(result, Val::Range { .. }) {
+            return Ok(result);
+        }
+        let result = self.built(&result)?;
+        let is_array = self.has_tag(&result, Tag::Array);
+        let array = self.choose(
+            is_array,
+            |_| Ok(result.clone()),
+            |this| this.call_with(helper!(step_items), &[part], &[&result]),
+        )?;
+        Ok(self.narrowed(&array, Some(Tag::Array)))
+    }
+
+    /// Adds a record to those that wait for the sink.
+    fn hand_on(&mut self, record: &Val) -> Emit {
+        let record = self.built(record)?;
+        let (slot, end) =
+            (self.load(self.frame, offset_of!(Frame, out_next)), self.load(self.frame, offset_of!(Frame, out_end)));
+        self.put(slot, &record)?;
+        let next = self.b.ins().iadd_imm_s(slot, size_of::<Value>() as i64);
+        self.store(self.frame, offset_of!(Frame, out_next), &[next]);
+        let has_room = self.compare(IntCC::NotEqual, next, end);
+        // The sink allocates nothing here, so a loop of plain numbers still needs no collecting.
+        let allocations = self.allocations;
+        self.unless(has_room, |this| this.call(helper!(flush), &[]))?;
+        self.allocations = allocations;
+        Ok(Val::Unit)
+    }
+
+    /// Folds each piece of work, for which `locate` gives the slot and the value. It stops early once the arena has
+    /// grown, since only the caller can compact it, and gives the number of pieces done.
+    fn fold_loop(
+        &mut self,
+        start: ir::Value,
+        stride: usize,
+        count: ir::Value,
+        locate: impl FnOnce(&mut Self, ir::Value) -> (ir::Value, Val),
+    ) -> Emit {
+        let filled = self.load(self.arena, Arena::FILLED_OFFSET);
+        let limit = self.b.ins().iadd_imm_s(filled, LOOP_GARBAGE as i64);
+        let work = Sequence { start, step: self.int(stride), count, are_addresses: false };
+        let stopped_at = self.each(work, Upkeep::Nothing, |this, address, position| {
+            let filled = this.load(this.arena, Arena::FILLED_OFFSET);
+            let has_room = this.compare(IntCC::UnsignedLessThanOrEqual, filled, limit);
+            this.unless(has_room, |this| this.leave_loop(Val::Int(position)))?;
+            let address = this.payload(&address)?;
+            let (slot, value) = locate(this, address);
+            this.fold(slot, &value)
+        })?;
+        let is_done = self.has_tag(&stopped_at, Tag::Unit);
+        self.choose(is_done, |_| Ok(Val::Int(count)), |_| Ok(stopped_at.clone()))
+    }
+
+    fn fold(&mut self, slot: ir::Value, value: &Val) -> Emit {
+        // The result may keep parts of the value, which lasts only as long as its batch.
+        let [head, _] = self.words(value)?;
+        let is_scalar: Cond = self.compare_with(IntCC::UnsignedLessThan, head, Tag::Str as i64);
+        let value =
+            self.choose(is_scalar, |_| Ok(value.clone()), |this| this.call_with(helper!(keep), &[], &[value]))?;
+        let args = [self.load_value(MEMORY, slot, 0, None), value.clone()];
+        self.blaming(0, &args, |this, callback| {
+            this.offered(&args)?;
+            let running = this.declare_slot(&RUNNING.into(), slot);
+            let own_name = this.scope.pop();
+            let (function, mut scope) = match &callback.target {
+                Target::Lambda(function, scope) => (Some(function), scope.clone()),
+                Target::Named(name) => (this.functions().function(name, 2), Vec::new()),
+            };
+            let Some(function) = function.filter(|_| callback.curried.is_empty()) else {
+                let old = this.keep((args[0].clone(), Some(slot)))?;
+                let result = this.call_back(callback, vec![old, value])?;
+                return this.put(slot, &result).map(|()| Val::Unit);
+            };
+            scope.extend(own_name.into_iter().chain([(function.params[0].clone(), running)]));
+            let mut body = function.body.clone();
+            store_returns(&mut body);
+            store_result(&mut body);
+            this.inline(function, &body, scope, vec![value]).map(|_| Val::Unit)
+        })
+    }
+}

@@ -1,0 +1,248 @@
+//! Compiled code against the interpreter: the same values, errors and prints, on generated closures and inputs.
+
+mod generate;
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rhai::{FnPtr, NativeCallContext};
+
+use super::{Batch, Origin, Runtime, Slots, Step, StepKind};
+use crate::lang::library::Outcome as NativeOutcome;
+use crate::lang::{
+    Closure, Console, Outcome, STACK_BYTES, ScriptError, Session, Sources, Stream, TaskInfo, TaskScope, library, split,
+};
+use crate::value::{Arena, Owned, Value};
+use generate::Generator;
+
+/// Everything that anyone could see, in order.
+#[derive(Default)]
+struct Log(Mutex<Vec<String>>);
+
+impl Console for Log {
+    fn print(&self, _: Stream, line: &str) -> std::io::Result<()> {
+        self.0.lock().push(format!("print {line}"));
+        Ok(())
+    }
+}
+
+impl Log {
+    fn value(&self, value: Value) {
+        self.0.lock().push(format!("{value:?}: {}", value.type_name()));
+    }
+
+    fn error(&self, error: &ScriptError) {
+        self.0.lock().push(format!("error {:?} at {:?} for {:?}", error.message, error.site, error.record));
+    }
+}
+
+/// Runs a script, and gives the closures that it passed to `capture` and the value of its last statement.
+fn load(script: &str) -> Result<(Vec<Arc<Closure>>, Owned), ScriptError> {
+    let (sources, closures) = (Sources::default(), Arc::new(Mutex::new(Vec::new())));
+    let mut session = Session::new(Arc::new(Log::default()), Arc::default(), 7, sources.clone());
+    let (bridge, captured) = (session.bridge(), closures.clone());
+    session.engine_mut().register_fn(
+        "capture",
+        move |context: NativeCallContext, f: FnPtr| -> Result<(), Box<rhai::EvalAltResult>> {
+            captured.lock().push(bridge.capture(&context, &f)?);
+            Ok(())
+        },
+    );
+    let (source, mut last) = (sources.add("test", 1, script), Owned::UNIT);
+    for span in split(script).spans {
+        if let Outcome::Value(value) = session.eval(source, span)? {
+            last = Owned::import(&value)?;
+        }
+    }
+    Ok((std::mem::take(&mut *closures.lock()), last))
+}
+
+fn in_task(work: impl FnOnce(&Log)) -> Vec<String> {
+    let log = Arc::new(Log::default());
+    let scope = TaskScope::enter(TaskInfo { stage: 0, partition: 0, attempt: 0 }, log.clone(), Arc::default());
+    work(&log);
+    drop(scope);
+    std::mem::take(&mut *log.0.lock())
+}
+
+fn run_steps(runtime: &Runtime, steps: &[Step], records: &[Value]) -> Vec<String> {
+    in_task(|log| {
+        let mut chain = runtime.chain(steps, 0, true);
+        for record in records {
+            let result = chain.push::<ScriptError>(Batch::Values(&[*record]), &mut |batch| {
+                batch.iter().for_each(|value| log.value(*value));
+                Ok(())
+            });
+            result.unwrap_or_else(|error| log.error(&error));
+        }
+    })
+}
+
+fn run_fold(runtime: &Runtime, f: &Arc<Closure>, records: &[Value]) -> Vec<String> {
+    in_task(|log| {
+        let (f, mut slots) = (runtime.callable(f, &Origin::default(), 0), Slots::new());
+        let (whole, keyed) = (slots.push(records[0]), slots.push(records[0]));
+        for record in records {
+            // A copy that is gone after the fold, as a batch would be.
+            let record = Owned::new(*record);
+            let result =
+                slots.fold_all(&f, whole, &[record.get()]).and_then(|()| slots.fold_each(&f, &[(keyed, record.get())]));
+            drop(record);
+            if let Err(mut error) = result {
+                error.record = None;
+                return log.error(&error);
+            }
+            [whole, keyed].into_iter().for_each(|slot| log.value(slots.get(slot)));
+        }
+    })
+}
+
+fn on_a_script_stack(work: impl FnOnce() + Send + 'static) {
+    if let Err(panic) = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work).unwrap().join() {
+        std::panic::resume_unwind(panic);
+    }
+}
+
+/// `FERRO_SEEDS=from..to` tries others.
+fn seeds(usual: u64) -> std::ops::Range<u64> {
+    let chosen = std::env::var("FERRO_SEEDS").ok().and_then(|range| {
+        let (from, to) = range.split_once("..")?;
+        Some(from.parse().ok()?..to.parse().ok()?)
+    });
+    chosen.unwrap_or(0..usual)
+}
+
+/// Checks `run` on the closures of each generated script, and that nearly all of them were compiled.
+fn compare(
+    seeds: std::ops::Range<u64>,
+    script: fn(&mut Generator) -> String,
+    run: fn(&Runtime, &[Arc<Closure>], &[Value], u64) -> Vec<String>,
+) {
+    let (mut all, mut compiled, mut lines, mut errors, mut failures) = (0, 0, 0, 0, Vec::new());
+    for seed in seeds {
+        let script = script(&mut Generator::new(seed));
+        // The parser refuses some ill-typed literals.
+        let Ok((closures, records)) = load(&script) else { continue };
+        let runtime = Runtime::new(true);
+        let (got, want) = (
+            run(&runtime, &closures, records.items(), seed),
+            run(&Runtime::new(false), &closures, records.items(), seed),
+        );
+        if let Some(at) = (0..got.len().max(want.len())).find(|at| got.get(*at) != want.get(*at)) {
+            failures.push(format!(
+                "seed {seed}\n{script}\ncompiled:    {:?}\ninterpreted: {:?}\n",
+                got.get(at),
+                want.get(at)
+            ));
+        }
+        all += closures.len();
+        compiled += if runtime.refusals().is_empty() { closures.len() } else { 0 };
+        lines += want.len();
+        errors += want.iter().filter(|line| line.starts_with("error")).count();
+    }
+    failures.sort_by_key(String::len);
+    assert!(
+        failures.is_empty(),
+        "{} differ; the shortest:\n{}",
+        failures.len(),
+        failures[..failures.len().min(3)].join("\n")
+    );
+    assert!(compiled * 100 >= all * 95, "only {compiled} of {all} closures were compiled");
+    assert!(errors > 0 && errors * 2 < lines, "{errors} of {lines} results were errors");
+}
+
+#[test]
+fn steps_match_the_interpreter() {
+    on_a_script_stack(|| {
+        compare(seeds(400), Generator::steps, |runtime, closures, records, seed| {
+            let kind = |(i, f): (usize, &Arc<Closure>)| match (i, seed % 4) {
+                (0, _) => StepKind::Map(f.clone()),
+                (1, 0) => StepKind::Filter(f.clone()),
+                (1, 1) => StepKind::FlatMap(f.clone()),
+                (1, 2) => StepKind::KeyBy(f.clone()),
+                _ => StepKind::MapValues(f.clone()),
+            };
+            let steps: Vec<_> =
+                closures.iter().enumerate().map(|part| Step { kind: kind(part), origin: Origin::default() }).collect();
+            run_steps(runtime, &steps, records)
+        });
+    });
+}
+
+#[test]
+fn folds_match_the_interpreter() {
+    on_a_script_stack(|| {
+        compare(seeds(150), Generator::fold, |runtime, closures, records, _| run_fold(runtime, &closures[0], records))
+    });
+}
+
+/// Each twin must give what Rhai's own function gives, or decline.
+#[test]
+fn twins_match_rhai() {
+    let samples = r#"[(), true, 0, 1, 2, -1, -3, 7, 16, -9223372036854775807 - 1, 0.0, 2.5, -2.5, 1e300, 0.0 / 0.0, 'a', 'é', ' ',
+        "", "a", " a b ", "aba", "ß,É", "ΑΣ", "ǅ", "ff", [], [1, "a", 1.0], [3, 1, 2], #{}, #{b: 1, a: 2}, [[1, 2], ["a", 3]].to_dict()]"#;
+    let samples = load(samples).unwrap().1;
+    let machine = crate::lang::Machine::new(Arc::default());
+    let shown = |result: NativeOutcome| {
+        result.map(|value| format!("{value:?}: {}", value.type_name())).map_err(|error| error.message.clone())
+    };
+    for native in library::natives().filter(|native| native.is_twin && !native.name.contains("print")) {
+        let mut calls: Vec<Vec<Value>> = vec![Vec::new()];
+        for param in native.params {
+            let fitting = || samples.items().iter().filter(|sample| param.tag().is_none_or(|tag| tag == sample.tag()));
+            calls = calls.iter().flat_map(|args| fitting().map(move |arg| [&args[..], &[*arg]].concat())).collect();
+        }
+        for args in calls {
+            let arena = Arena::new();
+            let ours = (native.run)(&arena, &args);
+            if ours.as_ref().is_err_and(library::is_declined) {
+                continue;
+            }
+            assert!(
+                ours.as_ref().is_ok_and(|value| native.gives.tag().is_none_or(|tag| tag == value.tag())),
+                "{} {args:?}",
+                native.name
+            );
+            let mut theirs: Vec<_> = args.iter().map(|arg| arg.to_dynamic().unwrap()).collect();
+            let result = machine.call_library(native.name, &mut theirs);
+            let theirs = result.map(|result| arena.import(if native.updates { &theirs[0] } else { &result }).unwrap());
+            assert_eq!(shown(ours), shown(theirs), "{} {args:?}", native.name);
+        }
+    }
+}
+
+/// These make far more garbage than a loop or a fold keeps, and change values that others still hold.
+#[test]
+fn values_survive_collection() {
+    let script = r#"
+        capture(|n| {
+            let kept = #{};
+            let text = "";
+            let early = [];
+            for i in 0..n {
+                let junk = [].pad(60, `junk ${i}`);
+                let key = "k" + (i % 100);
+                if key in kept { kept[key].push(junk[0]) } else { kept[key] = [junk[1]] }
+                if i == 150 { early = kept.k1 }
+                text += i % 10;
+            }
+            [kept.len(), kept.k7.len(), kept.k99[-1], early, text.len(), text.sub_string(-3)]
+        });
+        capture(|all, x| { let junk = [].pad(200, x); all.push([junk[0], "n" + x]); all });
+    "#;
+    on_a_script_stack(move || {
+        let (closures, runtime) = (load(script).unwrap().0, Runtime::new(true));
+        let steps = [Step { kind: StepKind::Map(closures[0].clone()), origin: Origin::default() }];
+        let want = r#"[100, 500, "junk 49999", ["junk 1", "junk 101"], 50000, "789"]: array"#;
+        assert_eq!(run_steps(&runtime, &steps, &[Value::int(50_000)]), [want]);
+
+        let (f, mut slots) = (runtime.callable(&closures[1], &Origin::default(), 0), Slots::new());
+        let slot = slots.push(Value::array(&[]));
+        slots.fold_all(&f, slot, &(0..20_000).map(Value::int).collect::<Vec<_>>()).unwrap();
+        let all = slots.get(slot).as_array().unwrap();
+        assert!(all.iter().enumerate().all(|(i, item)| item.to_string() == format!(r#"[{i}, "n{i}"]"#)));
+        assert_eq!(all.len(), 20_000);
+        assert!(slots.bytes() < 20 << 20, "{} bytes are held", slots.bytes());
+        assert!(runtime.refusals().is_empty());
+    });
+}
