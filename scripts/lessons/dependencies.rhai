@@ -1,8 +1,9 @@
-// Narrow dependencies keep records in place, and wide ones move them
+// Narrow dependencies keep records in place; wide ones don't
 //
 // Six sales, in three partitions.
 let sales = sc.parallelize([
-    ["tea", 2], ["jam", 5], ["tea", 1], ["rye", 4], ["jam", 3], ["tea", 6],
+    ["tea", 2], ["jam", 5], ["tea", 1],
+    ["rye", 4], ["jam", 3], ["tea", 6],
 ], 3);
 
 // Predict: does a record change partition when its value is doubled?
@@ -19,7 +20,7 @@ let totals = doubled.reduceByKey(|a, b| a + b, 3);
 // old one. That is a wide dependency, and moving the pieces is a shuffle.
 //:dag totals
 
-// A stage ends at each shuffle. This function says if an RDD needs one.
+// A stage ends at each shuffle, which toDebugString marks with +-.
 fn kind(rdd) {
     if rdd.toDebugString.contains("+-") { "wide" } else { "narrow" }
 }

@@ -39,4 +39,4 @@ let numbered = numbers.zipWithIndex();
 // Remember: one line can be several jobs, and the report says what each
 // extra one is for.
 // Try: pairs.sortByKey(true, 1). Why does that need no sample?
-println("That was the last lesson. :help lists what else there is to try.");
+println("That was the last lesson. :help lists what else to try.");

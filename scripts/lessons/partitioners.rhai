@@ -1,7 +1,9 @@
-// An RDD that knows where its keys are can be joined without a shuffle
+// With a partitioner, a join needs no shuffle
 //
 // Users and orders, both keyed by the user's id.
-let users = sc.parallelize([[1, "Ada"], [2, "Bo"], [3, "Cy"], [4, "Di"]], 2);
+let users = sc.parallelize([
+    [1, "Ada"], [2, "Bo"], [3, "Cy"], [4, "Di"],
+], 2);
 let orders = sc.parallelize([[4, "tea"], [1, "jam"], [2, "rye"]], 2);
 
 // A join needs equal keys in the same partition.

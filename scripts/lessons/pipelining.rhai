@@ -1,4 +1,4 @@
-// Records go through a stage one at a time, so take can stop early
+// Records cross a stage one by one, so take can stop early
 //
 // Three steps, each of which says what it is doing.
 let numbers = sc.parallelize(1 to 6, 1);

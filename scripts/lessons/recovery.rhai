@@ -1,4 +1,4 @@
-// Lost data is recomputed, so a log line may print twice or never
+// Lost data is redone, so a line may print twice or never
 //
 // Four numbers in four partitions. The closure logs its calls in a list.
 let calls = sc.collectionAccumulator("calls");
@@ -22,7 +22,7 @@ println(calls.value);
 
 // 2 was logged twice. So would a println, or an email that the closure
 // sent. Cached partitions can be lost as well.
-let squares = numbers.map(|n| { calls.add(`square ${n}`); n * n }).cache();
+let squares = numbers.map(|n| { calls.add(`${n}x${n}`); n * n }).cache();
 println(squares.sum());
 squares.loseCache(3);
 calls.reset();

@@ -5,9 +5,10 @@ let views = sc.parallelize(0..40000, 4).map(|n| {
     [if n % 5 == 0 { 1 + n % 99 } else { 0 }, n]
 });
 
-// A chart of how many records each partition has.
+// How many records each partition has.
 fn sizes(rdd) {
     rdd.mapPartitionsWithIndex(|p, all| [[`partition ${p}`, all.len()]])
+        .collect()
 }
 
 // Predict: are the four partitions about the same size?
@@ -23,14 +24,14 @@ sizes(by_page).plot();
 // A stage takes as long as its largest task, however many threads idle.
 // The skew column compares that task with the mean, where 1.0x is even.
 println(by_page.count());
-//:stages 3
+//:stages 2
 
 // Predict: do eight partitions make the largest one much smaller?
 sizes(views.partitionBy(8)).plot();
 
 // No: one key always goes to one partition. So split the key. Adding a
-// salt to it turns each page into 32 keys.
-let salted = views.map(|page, n| [[page, n % 32], n]);
+// salt to it turns each page into up to 256 keys.
+let salted = views.map(|page, n| [[page, n % 256], n]);
 
 // Predict: what does the chart look like now?
 sizes(salted.partitionBy(4)).plot();

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::text::{Look, Tone, count, cut, escape, gap, number};
+use super::text::{Look, Tone, count, cut, escape, gap, ids, number};
 use super::words::{self, Names, Tense, is_skipped};
 use crate::api::SparkContext;
 use crate::lang::{ScriptError, Site};
@@ -10,19 +10,25 @@ use crate::rdd::Rdd;
 use crate::scheduler::StageRecord;
 
 const MOST_STAGES: usize = 30;
+/// With more stages than this, only those that would run list their steps.
+const FEW_STAGES: usize = 6;
 const MOST_STEPS: usize = 12;
 const MOST_CLOSURES: usize = 20;
 
 pub fn explain(sc: &SparkContext, rdd: &Rdd, names: &Names, look: Look) -> Result<Vec<String>, ScriptError> {
     let stages = sc.forecast(rdd)?;
     let mut lines = look.paragraph(Tone::Strong, 0, &headline(&words::known_as(&*rdd.info()?, names), &stages));
+    lines.push(String::new());
     let hidden = gap(stages.len(), MOST_STAGES);
     for (at, stage) in stages.iter().enumerate() {
         if at == hidden.start {
             let folded = words::more_stages(&stages[hidden.clone()].iter().collect::<Vec<_>>(), Tense::Forecast);
             lines.extend(look.paragraph(Tone::Faint, 0, &format!("... {folded}")));
         } else if !hidden.contains(&at) {
-            lines.extend(stage_lines(stage, names, look));
+            lines.extend(verdict(stage, look));
+            if stages.len() <= FEW_STAGES || !is_skipped(stage) {
+                lines.extend(look.paragraph(Tone::Plain, 2, &steps(stage, names)));
+            }
         }
     }
     lines.extend(closure_lines(sc, rdd, look));
@@ -39,7 +45,7 @@ fn headline(rdd: &str, stages: &[StageRecord]) -> String {
     format!("An action on {rdd} would run {tasks} in {}{skipped}.", count(running().count(), "stage"))
 }
 
-fn stage_lines(stage: &StageRecord, names: &Names, look: Look) -> Vec<String> {
+fn verdict(stage: &StageRecord, look: Look) -> Vec<String> {
     let mut remarks = words::remarks(stage);
     if !is_skipped(stage) {
         let cached = stage.cached.iter().filter(|(_, partitions)| *partitions > 0);
@@ -50,9 +56,7 @@ fn stage_lines(stage: &StageRecord, names: &Names, look: Look) -> Vec<String> {
     if !remarks.is_empty() {
         heading += &format!(" ({})", remarks.join("; "));
     }
-    let mut lines = look.paragraph(if is_skipped(stage) { Tone::Skipped } else { Tone::Running }, 0, &heading);
-    lines.extend(look.paragraph(Tone::Plain, 2, &steps(stage, names)));
-    lines
+    look.paragraph(if is_skipped(stage) { Tone::Skipped } else { Tone::Running }, 0, &heading)
 }
 
 /// "shuffle 0 -> reduceByKey, map -> shuffle 1": what the stage reads, its calls, and where its records go.
@@ -67,8 +71,8 @@ fn steps(stage: &StageRecord, names: &Names) -> String {
     let read: HashSet<usize> = rdds.iter().flat_map(|rdd| &rdd.parents).filter_map(|(_, shuffle)| *shuffle).collect();
     let input = match read.len() {
         0 => String::new(),
-        1 => format!("shuffle {} -> ", super::text::ids(read)),
-        _ => format!("shuffles {} -> ", super::text::ids(read)),
+        1 => format!("shuffle {} -> ", ids(read)),
+        _ => format!("shuffles {} -> ", ids(read)),
     };
     let output = stage.info.shuffle.map_or("the action".to_owned(), |shuffle| format!("shuffle {shuffle}"));
     format!("{input}{} -> {output}", calls.join(", "))

@@ -68,6 +68,10 @@ impl Viewer {
             .map_err(|_| ScriptError::new(format!("show needs a number of records from 0 up, not {n}")))?;
         let first = self.first(context, "show", records, n + 1)?;
         let shown: Vec<Value> = first.iter().take(n).map(Owned::get).collect();
+        let fields = show::fields(&shown);
+        if !fields.is_empty() {
+            self.terminal.set_shown_fields(fields.into_iter().map(str::to_owned).collect());
+        }
         self.print(&show::table(&shown, first.len() > n, self.look()))
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::table::{Column, Table};
-use super::text::{bytes, ids, number, time};
+use super::text::{bytes, escape, ids, number, time};
 use super::words::{self, Names, is_skipped};
 use crate::api::{CacheState, ShuffleState};
 use crate::scheduler::{JobRecord, StageRecord, StageStatus, TaskStatus};
@@ -27,7 +27,7 @@ pub fn jobs(jobs: &[Arc<JobRecord>]) -> Table {
         let sum = |part: fn(&StageRecord) -> u64| job.stages.iter().map(part).sum::<u64>();
         vec![
             job.id.to_string(),
-            words::job_call(job),
+            escape(&job.call_site).into_owned(),
             job.status.name().to_owned(),
             number(sum(|stage| matches!(stage.status, StageStatus::Ran).into())),
             number(sum(|stage| is_skipped(stage).into())),
@@ -40,6 +40,23 @@ pub fn jobs(jobs: &[Arc<JobRecord>]) -> Table {
     let mut columns = vec![Column::number("job"), Column::text("action"), Column::text("status")];
     columns.extend(["stages\nrun", "stages\nskipped", "tasks", "time", "shuffled", "spilled"].map(Column::number));
     Table { columns, rows: jobs.iter().map(row).collect() }.without_blank_columns()
+}
+
+/// What the table of jobs has no room for.
+pub fn job_notes(jobs: &[Arc<JobRecord>]) -> Vec<String> {
+    footnotes("Job", jobs.iter().map(|job| (job.id, words::job_purpose(job))).collect())
+}
+
+/// What the table of stages has no room for.
+pub fn stage_notes<'a>(stages: impl Iterator<Item = &'a StageRecord>) -> Vec<String> {
+    footnotes("Stage", stages.map(|stage| (stage.info.id, words::remarks(stage).join("; "))).collect())
+}
+
+/// Neighbours with the same note share a line.
+fn footnotes(noun: &str, notes: Vec<(usize, String)>) -> Vec<String> {
+    let runs = notes.chunk_by(|a, b| a.1 == b.1).filter(|run| !run[0].1.is_empty());
+    runs.map(|run| format!("{}: {}", words::numbered(noun, run.iter().map(|(id, _)| *id).collect()), run[0].1))
+        .collect()
 }
 
 pub fn stages<'a>(stages: impl Iterator<Item = &'a StageRecord>) -> Table {

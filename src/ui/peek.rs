@@ -35,15 +35,12 @@ pub fn peek(sc: &SparkContext, rdd: &Rdd, names: &Names, look: Look) -> Result<V
         let inputs =
             inputs.iter().filter_map(|id| by_id.get(id)).map(|input| Ok(words::known_as(&*input.info()?, names)));
         let inputs = inputs.collect::<Result<Vec<_>, ScriptError>>()?;
-        let mut heading = names.step(&info);
+        let mut heading = format!("{} = {}", words::known_as(&info, names), info.origin.method);
         if !inputs.is_empty() {
             heading += &format!(" of {}", listed(inputs, 4));
         }
-        if names.of(&info).is_none() {
-            heading += &format!(" gives {}", words::class(&info));
-        }
         if shuffled {
-            heading += ": a shuffle moves records between partitions";
+            heading += ", with a shuffle that moves records";
         }
         lines.extend(look.paragraph(if shuffled { Tone::Shuffle } else { Tone::Strong }, 0, &heading));
         for (partition, records) in partitions.iter().enumerate() {

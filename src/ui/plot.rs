@@ -37,7 +37,7 @@ pub fn histogram(bounds: &[f64], counts: &[i64]) -> Vec<Bar> {
     let bounds: Vec<String> = bounds.iter().map(|bound| rounded(*bound, step.unwrap_or(*bound), 2)).collect();
     let width = bounds.iter().map(String::len).max().unwrap_or(0);
     let bars = bounds.windows(2).zip(counts).map(|(pair, count)| Bar {
-        label: format!("{:>width$} to {:>width$}", pair[0], pair[1]),
+        label: if step.is_some() { format!("{:>width$} to {:>width$}", pair[0], pair[1]) } else { pair[0].clone() },
         value: *count as f64,
         figure: number(count),
     });

@@ -44,15 +44,19 @@ pub fn table(records: &[Value], more: bool, look: Look) -> Vec<String> {
     lines
 }
 
+/// The records' fields in the order they first appear, or none unless all the records are maps.
+pub fn fields<'a>(records: &[Value<'a>]) -> IndexSet<&'a str> {
+    let maps = records.iter().map(|record| if let View::Map(map) = record.view() { Some(map) } else { None });
+    let maps: Vec<_> = maps.collect::<Option<_>>().unwrap_or_default();
+    maps.into_iter().flat_map(|map| map.iter().filter_map(|(key, _)| key.as_str())).collect()
+}
+
 /// A column for each field of maps, or each item of arrays. Other records get one column.
 fn split_into_columns(records: &[Value]) -> Vec<(Column, Vec<String>)> {
-    let maps: Option<Vec<_>> =
-        records.iter().map(|r| r.as_fields().filter(|_| matches!(r.view(), View::Map(_)))).collect();
-    if let Some(maps) = maps {
-        let keys: IndexSet<&str> = maps.iter().flat_map(|map| map.iter().filter_map(|(key, _)| key.as_str())).collect();
-        if !keys.is_empty() {
-            return keys.iter().map(|key| column(key, maps.iter().map(|map| map.get(Value::str(key))))).collect();
-        }
+    let keys = fields(records);
+    if !keys.is_empty() {
+        let values = |key| records.iter().map(move |record| record.as_fields()?.get(Value::str(key)));
+        return keys.into_iter().map(|key| column(key, values(key))).collect();
     }
     let arrays: Vec<_> = records.iter().map(|record| record.as_array()).collect::<Option<_>>().unwrap_or_default();
     let items = |at: usize| arrays.iter().map(move |array| array.get(at).copied());

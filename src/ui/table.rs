@@ -1,15 +1,17 @@
 //! Rows of text under headings, for the terminal or a page.
 
 use comfy_table::presets::UTF8_FULL_CONDENSED;
-use comfy_table::{CellAlignment, ContentArrangement, LineStyle, Row, TableStyle};
+use comfy_table::{CellAlignment, ContentArrangement, ContentLineStyle, LineStyle, Row, TableStyle};
 use html_escape::encode_text;
 
 use super::text::{Look, Tone};
 
 const RULED: TableStyle = TableStyle::new().header_separator(LineStyle::none().fill('─'));
+const BARS: ContentLineStyle = ContentLineStyle::new('│', '│', '│');
 const BOXED: TableStyle = UTF8_FULL_CONDENSED
     .with_rounded_corners()
-    .with_solid_inner_borders()
+    .header_lines(BARS)
+    .content_lines(BARS)
     .header_separator(LineStyle::new('├', '─', '┼', '┤'));
 
 pub struct Column {
@@ -49,7 +51,7 @@ impl Table {
 
     /// With a rule under the headings. Long cells wrap.
     pub fn ruled(&self, look: Look) -> Vec<String> {
-        let mut table = self.arranged(RULED, look.width(), None);
+        let mut table = self.arranged(RULED, look, None);
         table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
         table.column_iter_mut().last().map(|column| column.set_padding((0, 0)));
         let lines: Vec<String> = table.lines().map(|line| line.trim_end().to_owned()).collect();
@@ -64,17 +66,17 @@ impl Table {
 
     /// With a border round every column. Long cells are cut.
     pub fn boxed(&self, look: Look) -> Vec<String> {
-        self.arranged(BOXED, look.columns.unwrap_or(usize::MAX), Some(1)).lines().collect()
+        self.arranged(BOXED, look, Some(1)).lines().collect()
     }
 
-    fn arranged(&self, style: TableStyle, width: usize, height: Option<usize>) -> comfy_table::Table {
+    fn arranged(&self, style: TableStyle, look: Look, height: Option<usize>) -> comfy_table::Table {
         let row = |mut row: Row| {
             row.max_height(height.unwrap_or(usize::MAX));
             row
         };
         let mut table = comfy_table::Table::new();
         table.load_style(style).set_truncation_indicator("…");
-        if let Ok(width) = u16::try_from(width) {
+        if let Some(width) = look.columns.and_then(|columns| u16::try_from(columns).ok()) {
             table.set_content_arrangement(ContentArrangement::Dynamic).set_width(width);
         }
         table.set_header(row(self.columns.iter().map(|column| &column.heading).into()));

@@ -27,6 +27,7 @@ struct Screen {
     /// How many lines of moving bars stand above the cursor.
     live_lines: usize,
     folded: Folded,
+    shown_fields: Vec<String>,
 }
 
 impl Screen {
@@ -55,7 +56,12 @@ impl Terminal {
             err_is_terminal: io::stderr().is_terminal(),
             understands_escapes: std::env::var_os("TERM").is_none_or(|term| term != "dumb"),
             wants_colour: std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
-            screen: Arc::new(Mutex::new(Screen { out, live_lines: 0, folded: Folded::default() })),
+            screen: Arc::new(Mutex::new(Screen {
+                out,
+                live_lines: 0,
+                folded: Folded::default(),
+                shown_fields: Vec::new(),
+            })),
         }
     }
 
@@ -105,6 +111,15 @@ impl Terminal {
     /// The room and the colours that the stream has.
     pub fn look(&self, stream: Stream) -> Look {
         Look { columns: self.width(stream), colour: self.colour(stream) }
+    }
+
+    /// The fields of the maps that `show` last printed, for the prompt to complete.
+    pub fn shown_fields(&self) -> Vec<String> {
+        self.screen.lock().shown_fields.clone()
+    }
+
+    pub(super) fn set_shown_fields(&self, fields: Vec<String>) {
+        self.screen.lock().shown_fields = fields;
     }
 
     /// Whether lines on stderr can be redrawn.

@@ -12,13 +12,15 @@ use crate::scheduler::{JobRecord, StageRecord, TaskRecord, TaskStatus};
 
 /// How many stages get a row of their own.
 const MOST_STAGES: usize = 14;
+/// Threads past this many get a row only if they ran something.
+const MOST_IDLE_THREADS: usize = 8;
 /// The picture's measures: the room for row labels, the time axis, and one row.
 const LABELS: f64 = 84.0;
 const AXIS: f64 = 760.0;
 const ROW: f64 = 32.0;
 
 struct Timeline<'a> {
-    /// Each thread that ran anything, with its tasks in the order they started.
+    /// Each thread with its tasks in the order they started.
     threads: BTreeMap<usize, Vec<(StageId, &'a TaskRecord)>>,
     stages: Vec<&'a StageRecord>,
     end: Duration,
@@ -26,7 +28,8 @@ struct Timeline<'a> {
 
 impl<'a> Timeline<'a> {
     fn new(job: &'a JobRecord) -> Option<Self> {
-        let mut threads: BTreeMap<usize, Vec<_>> = BTreeMap::new();
+        let mut threads: BTreeMap<_, _> =
+            (0..job.slots.min(MOST_IDLE_THREADS)).map(|slot| (slot, Vec::new())).collect();
         let stages: Vec<_> = job.stages.iter().filter(|stage| !stage.tasks.is_empty()).collect();
         for stage in &stages {
             stage.tasks.iter().for_each(|task| threads.entry(task.slot).or_default().push((stage.info.id, task)));
@@ -66,7 +69,8 @@ fn task_tone(stage: StageId, task: &TaskRecord) -> Tone {
 /// How much ran and how busy it kept the threads, or why there is nothing to draw.
 pub fn summary(job: &JobRecord) -> String {
     let skipped: Vec<usize> = job.stages.iter().filter(|stage| is_skipped(stage)).map(|stage| stage.info.id).collect();
-    let skipped = if skipped.is_empty() { String::new() } else { format!(" {}: skipped.", words::stage_ids(skipped)) };
+    let skipped =
+        if skipped.is_empty() { String::new() } else { format!(" {}: skipped.", words::numbered("Stage", skipped)) };
     let Some(timeline) = Timeline::new(job) else {
         let forgotten = job.stages.iter().any(|stage| stage.done > 0);
         return if forgotten { "Its tasks are too old to be kept." } else { "No task has ended." }.to_owned()
@@ -98,7 +102,8 @@ pub fn text(job: &JobRecord, look: Look) -> Vec<String> {
         cells.truncate(cells.iter().rposition(|(c, _)| *c != ' ').map_or(0, |last| last + 1));
         let runs = cells.chunk_by(|a, b| a.1 == b.1);
         let runs = runs.map(|run| look.paint(run[0].1, run.iter().map(|(c, _)| c).collect::<String>()));
-        lines.push(fit(&format!("thread {slot}"), labels) + &*runs.collect::<String>());
+        let row = if tasks.is_empty() { look.paint(Tone::Faint, "idle") } else { runs.collect() };
+        lines.push(fit(&format!("thread {slot}"), labels) + &*row);
     }
     let end = format!(" {}", time(timeline.end));
     lines.push(" ".repeat(labels) + &*look.paint(Tone::Faint, format!("0 {end:─>room$}", room = width - 2)));

@@ -42,13 +42,10 @@ pub fn class(rdd: &RddInfo) -> String {
     format!("{}[{}]", rdd.class, rdd.id)
 }
 
-/// "count at <console>:2", with what the job is for if that is not plain from the call.
-pub fn job_call(job: &JobRecord) -> String {
-    let mut call = job.call_site.clone();
-    for purpose in job.label.as_deref().into_iter().chain(job.description.as_deref()) {
-        call += &format!(" ({purpose})");
-    }
-    escape(&call).into_owned()
+/// What a job is for, if that is not plain from its call or the user has said.
+pub fn job_purpose(job: &JobRecord) -> String {
+    let purposes: Vec<&str> = job.label.as_deref().into_iter().chain(job.description.as_deref()).collect();
+    escape(&purposes.join("; ")).into_owned()
 }
 
 pub fn job_title(job: &JobRecord) -> String {
@@ -57,7 +54,11 @@ pub fn job_title(job: &JobRecord) -> String {
         JobStatus::Cancelled => " cancelled",
         JobStatus::Running | JobStatus::Succeeded => "",
     };
-    format!("Job {}{ending}: {}", job.id, job_call(job))
+    let title = format!("Job {}{ending}: {}", job.id, escape(&job.call_site));
+    match job_purpose(job) {
+        purpose if purpose.is_empty() => title,
+        purpose => format!("{title} ({purpose})"),
+    }
 }
 
 pub fn is_skipped(stage: &StageRecord) -> bool {
@@ -162,17 +163,18 @@ pub fn more_stages(stages: &[&StageRecord], tense: Tense) -> String {
         };
         *fates.entry(fate).or_insert(0) += 1;
     }
-    let fates: Vec<String> = fates.iter().map(|(fate, n)| format!("{} {fate}", number(n))).collect();
+    let how_many = |n: usize| if n == stages.len() { "all".to_owned() } else { number(n) };
+    let fates: Vec<String> = fates.iter().map(|(fate, n)| format!("{} {fate}", how_many(*n))).collect();
     let which = ids(stages.iter().map(|stage| stage.info.id));
     format!("{} ({which}): {}", count(stages.len(), "more stage"), fates.join(", "))
 }
 
-/// An RDD's name if it has one, and else its class and id.
+/// An RDD's name if it has one, and else "RDD 4".
 pub fn known_as(rdd: &RddInfo, names: &Names) -> String {
-    names.of(rdd).unwrap_or_else(|| class(rdd))
+    names.of(rdd).unwrap_or_else(|| format!("RDD {}", rdd.id))
 }
 
-/// "Stage 2", "Stages 0-3".
-pub fn stage_ids(stages: Vec<usize>) -> String {
-    format!("Stage{} {}", if stages.len() == 1 { "" } else { "s" }, ids(stages))
+/// "Stage 2", "Jobs 0-3".
+pub fn numbered(noun: &str, numbers: Vec<usize>) -> String {
+    format!("{noun}{} {}", if numbers.len() == 1 { "" } else { "s" }, ids(numbers))
 }

@@ -57,7 +57,11 @@ pub fn jobs(request: &mut Request, args: &str) -> Result<Reply, ScriptError> {
     if jobs.is_empty() {
         return Ok(request.say(overview::NO_JOBS));
     }
-    Ok(newest(&jobs, most, overview::jobs, request.look()).into())
+    let look = request.look();
+    let mut lines = newest(&jobs, most, overview::jobs, look);
+    let notes = overview::job_notes(&jobs[jobs.len().saturating_sub(most)..]);
+    lines.extend(notes.iter().flat_map(|note| look.paragraph(Tone::Plain, 0, note)));
+    Ok(lines.into())
 }
 
 pub fn stages(request: &mut Request, args: &str) -> Result<Reply, ScriptError> {
@@ -84,11 +88,7 @@ fn stages_of(job: &JobRecord, look: Look) -> Vec<String> {
     if !hidden.is_empty() {
         lines.extend(look.paragraph(Tone::Faint, 0, &format!("... {}", words::more_stages(&hidden, Tense::Recorded))));
     }
-    let remarks: Vec<_> = shown.iter().map(|stage| (stage.info.id, words::remarks(stage).join("; "))).collect();
-    for alike in remarks.chunk_by(|a, b| a.1 == b.1).filter(|alike| !alike[0].1.is_empty()) {
-        let which = words::stage_ids(alike.iter().map(|(id, _)| *id).collect());
-        lines.extend(look.paragraph(Tone::Plain, 0, &format!("{which}: {}", alike[0].1)));
-    }
+    lines.extend(overview::stage_notes(shown.into_iter()).iter().flat_map(|note| look.paragraph(Tone::Plain, 0, note)));
     lines.extend(job.error.iter().flat_map(|error| look.paragraph(Tone::Failed, 0, &escape(error))));
     lines.push(String::new());
     lines

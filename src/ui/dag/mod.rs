@@ -13,7 +13,7 @@ pub use dot::dot;
 pub use svg::svg;
 pub use text::text;
 
-use super::text::{Tone, count, gap};
+use super::text::{Tone, count, gap, ids};
 use super::words::{self, Names, Tense};
 use crate::rdd::{RddId, RddInfo, ShuffleId};
 use crate::scheduler::{JobRecord, StageRecord, StageStatus};
@@ -137,7 +137,12 @@ impl StageBox {
         let rdds = stages.iter().flat_map(|stage| &stage.info.rdds);
         let reads = rdds.flat_map(|rdd| &rdd.parents).filter_map(|(_, shuffle)| *shuffle).collect();
         let label = words::more_stages(&stages.iter().collect::<Vec<_>>(), tense);
-        let nodes = vec![Node { kind: Kind::Folded, label, reads, ..Node::default() }];
+        let writes = format!("write shuffles {}", ids(stages.iter().filter_map(|stage| stage.info.shuffle)));
+        let idle = stages.iter().all(words::is_skipped);
+        let nodes = vec![
+            Node { kind: Kind::Folded, label, reads, idle, ..Node::default() },
+            Node { kind: Kind::Shuffle, label: writes, parents: vec![0], idle, ..Node::default() },
+        ];
         Self { title: String::new(), verdict: String::new(), remarks: Vec::new(), tone: Tone::Faint, nodes }
     }
 }
@@ -145,7 +150,7 @@ impl StageBox {
 /// A stage's shuffle reads, its RDDs by call, and its output.
 fn nodes(stage: &StageRecord, subject: &Subject) -> Vec<Node> {
     let rdds = &stage.info.rdds;
-    let cached: HashMap<RddId, usize> = stage.cached.iter().copied().collect();
+    let cached = cached_at_start(stage, subject.stages);
     let mut children: HashMap<RddId, usize> = HashMap::new();
     for (parent, _) in rdds.iter().flat_map(|rdd| &rdd.parents).filter(|(_, shuffle)| shuffle.is_none()) {
         *children.entry(*parent).or_default() += 1;
@@ -211,6 +216,22 @@ fn nodes(stage: &StageRecord, subject: &Subject) -> Vec<Node> {
         }
     }
     nodes
+}
+
+/// How many partitions of each persisted RDD the stage finds in the cache.
+/// The plan knows only those from earlier jobs, but a parent stage that runs first caches the rest.
+fn cached_at_start(stage: &StageRecord, all: &[StageRecord]) -> HashMap<RddId, usize> {
+    let mut cached: HashMap<RddId, usize> = stage.cached.iter().copied().collect();
+    if cached.is_empty() {
+        return cached;
+    }
+    let missed = |rdd| stage.status == StageStatus::Ran && stage.totals.cache_hits.iter().all(|(hit, _)| *hit != rdd);
+    let parents = all.iter().filter(|other| stage.info.parents.contains(&other.info.id));
+    let whole = parents.filter(|parent| !words::is_skipped(parent) && parent.planned == parent.info.partitions);
+    for rdd in whole.flat_map(|parent| &parent.info.rdds).filter(|rdd| !missed(rdd.id)) {
+        cached.entry(rdd.id).and_modify(|partitions| *partitions = rdd.partitions);
+    }
+    cached
 }
 
 /// Contracts a run of nodes into one. As parents come first, this cannot make a cycle.

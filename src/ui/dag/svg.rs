@@ -11,7 +11,7 @@ use crate::ui::picture::{class, picture, text};
 const LABEL_CHAR: f64 = 9.1;
 const DETAIL_CHAR: f64 = 7.3;
 /// The part of a stage's box that holds its title, and how many characters fit on a line there.
-const PANEL: f64 = 142.0;
+const PANEL: f64 = 150.0;
 const PANEL_CHARS: usize = 17;
 const LINE: f64 = 17.0;
 const PADDING: f64 = 12.0;

@@ -68,7 +68,12 @@ impl<'a> Sheet<'a> {
         let available = look.width().saturating_sub(margin + 2).max(NARROWEST_TEXT);
         let columns = column_widths(graph, available);
         let headings = graph.boxes.iter().map(|stage| heading(stage).width());
-        let folds = graph.boxes.iter().filter(|stage| stage.title.is_empty()).map(|stage| stage.nodes[0].label.width());
+        let folds = graph
+            .boxes
+            .iter()
+            .filter(|stage| stage.title.is_empty())
+            .flat_map(|stage| &stage.nodes)
+            .map(|node| node.label.width());
         let room = headings.chain(folds).fold(total(&columns), usize::max).min(available);
 
         let mut sheet = Self { look, rows: vec![], boxes: vec![], shuffle_lanes, border, margin, room, columns };

@@ -70,7 +70,7 @@ fn note(text: &str) -> String {
     format!("<p class=\"note\">{}</p>\n", encode_text(text))
 }
 
-/// A table of the newest of `all` rows, in a box that scrolls.
+/// A table of the newest of `all` rows.
 fn scrolled(
     table: &Table,
     all: usize,
@@ -92,9 +92,18 @@ fn frame(scene: &Scene, jobs: &[Arc<JobRecord>], shown: Option<usize>, hint: &st
     } else {
         let marks = |at: usize| if Some(listed[at].id) == shown { "class=\"shown\"".to_owned() } else { String::new() };
         let link = |at: usize| Some(format!("#job-{}", listed[at].id));
-        scrolled(&overview::jobs(&listed), jobs.len(), marks, link) + &*format!("<p class=\"note\">{hint}</p>")
+        let mut table = overview::jobs(&listed);
+        for (row, job) in table.rows.iter_mut().zip(&listed) {
+            row[1] = format!("{}\n{}", row[1], words::job_purpose(job)).trim_end().to_owned();
+        }
+        scrolled(&table, jobs.len(), marks, link) + &*format!("<p class=\"note\">{hint}</p>")
     };
-    let conf = format!("{} on {}, {}", scene.sc.conf().app_name, scene.sc.master(), count(scene.sc.slots(), "thread"));
+    let conf = format!(
+        "The application {} runs on {}, with {}.",
+        scene.sc.conf().app_name,
+        scene.sc.master(),
+        count(scene.sc.slots(), "thread")
+    );
     format!(
         "<header><h1>ferro-shell</h1><p>{}</p></header>\n<main>\n<section id=\"jobs\"><h2>Jobs</h2>\n{job_list}</section>\n\
          <div id=\"details\">{sections}</div>\n<section id=\"storage\">{}</section>\n</main>",
@@ -132,6 +141,7 @@ fn job_section(scene: &Scene, job: &JobRecord) -> String {
         let status = |at: usize| format!("class=\"{}\"", class(words::tone(&stages[at].status)));
         html += "<h3>Stages</h3>\n";
         html += &scrolled(&overview::stages(stages.iter()), job.stages.len(), status, |_| None);
+        html.extend(overview::stage_notes(stages.iter()).iter().map(|text| note(text)));
         html += &note(overview::STAGES_LEGEND);
         html += "<h3>Timeline</h3>\n";
         html += &timeline::svg(job).unwrap_or_default();
