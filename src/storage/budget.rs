@@ -49,6 +49,11 @@ impl Budget {
         self.used() > self.limit
     }
 
+    /// Whether caches have eaten into the eighth that they leave to operators, which would soon evict them.
+    pub(super) fn is_crowded(&self) -> bool {
+        self.used() + (self.limit / 8).saturating_sub(self.working.load(Relaxed)) > self.limit
+    }
+
     /// The size at which a block is closed: small enough that an operator can have many open.
     pub(super) fn block_bytes(&self) -> usize {
         (self.share / 256).clamp(2 << 10, 256 << 10)

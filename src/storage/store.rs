@@ -100,7 +100,7 @@ impl<'s> Memory<'s> {
                 return Ok(false);
             }
             lease.set(bytes);
-            self.make_room(None)?;
+            self.make_room(None, Budget::is_exceeded)?;
         }
         Ok(true)
     }
@@ -108,13 +108,13 @@ impl<'s> Memory<'s> {
     /// Sets the lease of a partition of `rdd` to `bytes`, and says whether there is room.
     /// Its other partitions are never evicted for it: a scan would then always evict what it needs next.
     pub fn grow_cache(&self, rdd: RddId, lease: &mut Lease, bytes: usize) -> Result<bool, StorageError> {
-        if bytes > self.store.budget.limit() {
-            return Ok(false);
+        let before = lease.bytes();
+        lease.set(bytes);
+        let fits = bytes <= self.store.budget.limit() && self.make_room(Some(rdd), Budget::is_crowded)?;
+        if !fits {
+            lease.set(before);
         }
-        if bytes != lease.bytes() {
-            lease.set(bytes);
-        }
-        self.make_room(Some(rdd))
+        Ok(fits)
     }
 
     /// Makes a block of `records`. Older blocks may move to disk for it, but no live cache is evicted.
@@ -150,9 +150,9 @@ impl<'s> Memory<'s> {
         self.spilled.update(|sum| sum + blocks.iter().map(|block| block.bytes() as u64).sum::<u64>());
     }
 
-    /// Frees memory until the budget holds, and says whether it does.
-    fn make_room(&self, spared: Option<RddId>) -> Result<bool, StorageError> {
-        while self.store.budget.is_exceeded() {
+    /// Frees memory for as long as it `is_short`, and says whether that was enough.
+    fn make_room(&self, spared: Option<RddId>, is_short: fn(&Budget) -> bool) -> Result<bool, StorageError> {
+        while is_short(&self.store.budget) {
             if !self.free_cheaply()? && !self.evict(spared)? {
                 return Ok(false);
             }
