@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::{self, Stdio};
 use std::time::Instant;
 
+use super::evaluate::{Evaluator, Place};
 use super::input::{Entry, Input, Prompt};
 use super::program::{Program, ScriptFile, command_parts};
 use super::replay::{self, Pace, printable};
-use super::shell::{Evaluator, Place, Result, Results, Shell, exit, write_failed};
+use super::shell::{Result, Results, Shell, exit, write_failed};
 use super::{catalog, help};
 use crate::lang::{ScriptError, split};
 use crate::ui::{self, Host, Reply, count};

@@ -47,8 +47,9 @@ fn fill(text: &str, columns: usize) -> String {
         for (index, piece) in pieces.split(INNER_BREAK).enumerate() {
             let needed = if index == 0 { whole.width() } else { piece.width() };
             if used > 0 && used + 1 + needed > columns {
-                out += &format!("\n{INDENT}");
-                used = INDENT.len();
+                let indent = INDENT.repeat(if index == 0 { 1 } else { 2 });
+                out += &format!("\n{indent}");
+                used = indent.len();
             } else if used > 0 {
                 out.push(' ');
                 used += 1;
@@ -114,6 +115,9 @@ impl Writer<'_> {
             });
         } else if let Some(text) = value.read_lock::<rhai::ImmutableString>() {
             self.text(&text);
+        } else if value.read_lock::<rhai::FnPtr>().is_some_and(|function| function.is_anonymous()) {
+            // Its name is a hash.
+            self.out += "<closure>";
         } else if let Ok(letter) = value.as_char() {
             self.out += &format!("{letter:?}");
         } else {

@@ -6,6 +6,7 @@ mod cli;
 mod commands;
 mod echo;
 mod editor;
+mod evaluate;
 mod help;
 mod input;
 mod journal;

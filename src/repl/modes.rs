@@ -153,8 +153,8 @@ fn piped(shell: &mut Shell) -> Result {
         if ready > 0 {
             let program = Program::parse(&pending[..ready]);
             let source = shell.console_source(&program.code);
-            for (index, item) in program.items.iter().enumerate() {
-                shell.entries.push(program.text[item.span.clone()].to_owned());
+            for index in 0..program.items.len() {
+                shell.entries.push(program.item_text(index).to_owned());
                 shell.run_item(&program, source, index, Results::Echo)?;
             }
             pending.drain(..ready);

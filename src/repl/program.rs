@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::path::Path;
 
+use indexmap::IndexMap;
+
 use super::commands;
 use crate::lang::{ScriptError, split};
 
@@ -121,6 +123,26 @@ impl Program {
         let blank: String =
             self.text[range.clone()].bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }).collect();
         self.code.replace_range(range, &blank);
+    }
+
+    pub fn item_text(&self, index: usize) -> &str {
+        &self.text[self.items[index].span.clone()]
+    }
+
+    /// For each `fn`, by name and number of parameters: the item that first defines it.
+    pub fn first_definitions(&self) -> IndexMap<(String, usize), usize> {
+        let signature = |text: &str| {
+            let (name, rest) = text.strip_prefix("fn ")?.split_once('(')?;
+            let parameters = rest.split_once(')')?.0.split(',').filter(|name| !name.trim().is_empty());
+            Some((name.trim().to_owned(), parameters.count()))
+        };
+        let mut first = IndexMap::new();
+        for index in 0..self.items.len() {
+            if let Some(signature) = signature(self.item_text(index)) {
+                first.entry(signature).or_insert(index);
+            }
+        }
+        first
     }
 
     /// What stands between item `index` (or the end) and the item before it: the rest of that item's line

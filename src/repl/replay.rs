@@ -32,11 +32,11 @@ enum Answer {
 pub fn run(shell: &mut Shell, file: &ScriptFile, mut pace: Pace) -> Result {
     let program = Program::parse_for_replay(&file.text);
     shell.inside_file(file, &program, |shell, source| {
-        shell.workspace.session.declare_functions(source);
-        for (index, item) in program.items.iter().enumerate() {
+        shell.declare_functions(&program, source);
+        for index in 0..program.items.len() {
             show_comments(shell, &program, index)?;
             let (remark, _) = program.gap_before(index + 1);
-            let shown = after_prompt(shell, format!("{}  {remark}", &program.text[item.span.clone()]).trim_end());
+            let shown = after_prompt(shell, format!("{}  {remark}", program.item_text(index)).trim_end());
             shell.print(&shown)?;
             if pace == Pace::Step {
                 match ask(shell, &shown)? {

@@ -9,15 +9,15 @@ use std::time::Instant;
 use rhai::Dynamic;
 
 use super::catalog::{self, Names};
+use super::evaluate::{Evaluator, Place, evaluate};
 use super::input::Input;
 use super::journal::Journal;
 use super::program::{Program, ScriptFile};
 use super::signals::Signals;
 use super::{commands, echo, report};
 use crate::api::{Conf, SparkContext};
-use crate::lang::{Console, ErrorKind, Outcome, ScriptError, Session, Site, SourceId, Sources, Stream, split};
-use crate::rdd::Rdd;
-use crate::ui::{Host, Look, Terminal, Ui};
+use crate::lang::{Console, ErrorKind, Outcome, ScriptError, Session, SourceId, Sources, Stream};
+use crate::ui::{Look, Terminal, Ui};
 use crate::{script, ui};
 
 /// The source name of what is typed or piped in.
@@ -141,9 +141,7 @@ impl Shell {
     pub fn enter(&mut self, text: &str) -> Result {
         let program = Program::parse(text);
         let source = self.console_source(&program.code);
-        if program.items.len() > 1 {
-            self.workspace.session.declare_functions(source);
-        }
+
         self.run(&program, source, Results::Echo).map(drop)
     }
 
@@ -159,7 +157,6 @@ impl Shell {
         let program = Program::parse(&file.text);
         self.inside_file(file, &program, |shell, source| {
             shell.workspace.session.check(source)?;
-            shell.workspace.session.declare_functions(source);
             shell.run(&program, source, results)
         })
     }
@@ -184,9 +181,16 @@ impl Shell {
     }
 
     fn run(&mut self, program: &Program, source: SourceId, results: Results) -> Result<Dynamic> {
+        let declared = self.declare_functions(program, source);
         let mut value = Dynamic::UNIT;
         for index in 0..program.items.len() {
-            value = match self.run_item(program, source, index, results)? {
+            let outcome = self.run_item(program, source, index, results);
+            if matches!(outcome, Err(_) | Ok(Outcome::Returned(_))) {
+                // These exist, though the run will not reach them.
+                let later = declared.iter().filter(|later| **later > index);
+                later.for_each(|later| self.workspace.journal.add(program.item_text(*later)));
+            }
+            value = match outcome? {
                 Outcome::Returned(value) => return Ok(value),
                 Outcome::Value(value) => value,
                 _ => Dynamic::UNIT,
@@ -196,16 +200,43 @@ impl Shell {
         Ok(value)
     }
 
+    /// Lets `program` call its `fn`s from above their definitions. Gives the items that define new ones.
+    pub fn declare_functions(&mut self, program: &Program, source: SourceId) -> Vec<usize> {
+        let definitions = program.first_definitions();
+        let first_other = (0..program.items.len()).find(|index| !program.item_text(*index).starts_with("fn "));
+        if definitions.is_empty() || first_other.is_none() {
+            return Vec::new();
+        }
+        let Workspace { session, journal, .. } = &mut self.workspace;
+        let signatures = |session: &Session| -> Vec<(String, usize)> {
+            session.functions().into_iter().map(|(name, parameters)| (name, parameters.len())).collect()
+        };
+        let before = signatures(session);
+        session.declare_functions(source);
+        let after = signatures(session);
+        let parses = |session: &Session, text| session.check(self.sources.add("", 1, text)).is_ok();
+        let mut new = Vec::new();
+        for (signature, index) in definitions.into_iter().filter(|(signature, _)| after.contains(signature)) {
+            if !before.contains(&signature) {
+                new.push(index);
+            } else if Some(index) > first_other && parses(session, program.item_text(index)) {
+                // In the saved script this is a redefinition, which applies only from where it stands.
+                journal.add(program.item_text(index));
+            }
+        }
+        new
+    }
+
     /// Runs one statement or command of `program`, whose code is registered as `source`.
     pub fn run_item(&mut self, program: &Program, source: SourceId, index: usize, results: Results) -> Result<Outcome> {
         if self.signals.interrupted() {
             return Err(ScriptError::interrupted());
         }
         let item = &program.items[index];
-        let text = &program.text[item.span.clone()];
+        let text = program.item_text(index);
         self.journal_comments(program, index);
         if item.is_command {
-            commands::run(self, text, &self.place(source, item.span.start), results)?;
+            commands::run(self, text, &Place::new(&self.sources, source, item.span.start), results)?;
             return Ok(Outcome::Value(Dynamic::UNIT));
         }
         let started = self.timed.then(Instant::now);
@@ -224,7 +255,7 @@ impl Shell {
 
     /// Evaluates the statement `text`, which stands at `span` of `source`.
     pub fn statement(&mut self, text: &str, source: SourceId, span: Range<usize>, results: Results) -> Result<Outcome> {
-        let place = self.place(source, span.start);
+        let place = Place::new(&self.sources, source, span.start);
         if text.starts_with('.') && !text.starts_with("..") && !text[1..].starts_with(|c: char| c.is_ascii_digit()) {
             let Some(last) = &self.workspace.last_result else {
                 let error = ScriptError::new("a leading `.` continues the last result, and there is none yet");
@@ -312,72 +343,6 @@ impl Shell {
     pub fn names(&self) -> Names {
         Names::of(&self.workspace.session, self.workspace.last_result.clone(), self.workspace.fields.clone())
     }
-
-    fn place(&self, source: SourceId, offset: usize) -> Place {
-        let (name, line) =
-            self.sources.get(source).map(|source| (source.name.clone(), source.line(offset))).unwrap_or_default();
-        Place { sources: self.sources.clone(), name, line }
-    }
-}
-
-/// A line of a file or of the console, for text that is run or shown apart from its source.
-pub struct Place {
-    sources: Sources,
-    name: String,
-    line: usize,
-}
-
-impl Place {
-    /// Registers `text` as standing here.
-    pub fn source(&self, text: &str) -> SourceId {
-        self.sources.add(&self.name, self.line, text)
-    }
-
-    /// The start of `text`, which stands here.
-    pub fn site(&self, text: &str) -> Site {
-        Site { source: self.source(text), offset: 0 }
-    }
-
-    pub fn is_console(&self) -> bool {
-        self.name == CONSOLE
-    }
-}
-
-/// Evaluates the arguments of a command, with no echo and no `resN`.
-pub struct Evaluator<'a> {
-    pub session: &'a mut Session,
-    pub terminal: &'a Terminal,
-    pub place: &'a Place,
-}
-
-impl Host for Evaluator<'_> {
-    fn eval(&mut self, expression: &str) -> Result<Dynamic> {
-        let source = self.place.source(expression);
-        let is_declaration = ["let ", "const ", "fn "].iter().any(|word| expression.starts_with(word));
-        let outcome = match &split(expression).spans[..] {
-            [span] if !is_declaration => Some(evaluate(self.session, self.terminal, source, span.clone())?),
-            _ => None,
-        };
-        match outcome {
-            Some(Outcome::Value(value)) => Ok(value),
-            _ => Err(ScriptError::new("this command takes one expression").at(Site { source, offset: 0 })),
-        }
-    }
-
-    fn rdds(&self) -> Vec<(String, Rdd)> {
-        let names = self.session.variables().into_iter().filter(|(_, type_name)| type_name == catalog::RDD);
-        names.filter_map(|(name, _)| self.session.get(&name)?.try_cast().map(|rdd| (name, rdd))).collect()
-    }
-}
-
-/// Evaluates one statement, and finishes its job reports before anything else is shown.
-fn evaluate(session: &mut Session, terminal: &Terminal, source: SourceId, span: Range<usize>) -> Result<Outcome> {
-    terminal.begin_statement();
-    let outcome = session.eval(source, span);
-    let flushed = terminal.end_statement();
-    let outcome = outcome?;
-    flushed.map_err(write_failed)?;
-    Ok(outcome)
 }
 
 /// Ends the run with `status`, without a message.

@@ -75,9 +75,9 @@ fn eval_prints_the_final_value_whole() {
 #[test]
 fn piped_lines_echo_and_read_ahead() {
     let lines = "let data = sc.parallelize(1 to 10)\ndata\n  // even ones\n\n  .filter(|x| x % 2 == 0)\n  .count\n\
-                 if res0 > 1 { \"many\" }\nelse { \"few\" };\n.len()\nfn f(a, b) { a }\nres0 += 1";
+                 if res0 > 1 { \"many\" }\nelse { \"few\" };\n.len()\nfn f(a, b) { a }\nres0 += 1;\n|x| x";
     let expected = "data: RDD = ParallelCollectionRDD[0] at parallelize at <console>:1\nres0: i64 = 5\n\
-                    res1: string = \"many\"\nres2: i64 = 4\ndefined fn f(a, b)\nres0: i64 = 6\n";
+                    res1: string = \"many\"\nres2: i64 = 4\ndefined fn f(a, b)\nres0: i64 = 6\nres3: Fn = <closure>\n";
     assert_eq!(typed(lines).ok(), expected);
 }
 
@@ -120,6 +120,14 @@ fn a_replay_shows_comments_statements_and_results() {
     let expected = "// First.\nrhai> let a = [1,\n    |   2]  // two\na: array = [1, 2]\n\nrhai> :type a\narray\n\
                     rhai> f(a)\nres0: i64 = 2\nrhai> fn f(x) { x.len() }\ndefined fn f(x)\n// Last.\n";
     assert_eq!(run.ok(), expected);
+}
+
+#[test]
+fn step_takes_its_answers_from_a_pipe_too() {
+    let dir = folder(&[("r.rhai", "1\nextra\n3")]);
+    let expected =
+        "rhai> 1\nres0: i64 = 1\nrhai> extra\nextra: i64 = 2\nrhai> extra\nres1: i64 = 2\nrhai> 3\nres2: i64 = 3\n";
+    assert_eq!(shell(&["--replay", "r.rhai", "--step"]).dir(&dir).stdin("\nlet extra = 2\n").run().ok(), expected);
 }
 
 #[test]

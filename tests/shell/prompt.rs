@@ -31,14 +31,15 @@ fn a_first_session() {
 
 #[test]
 fn an_error_costs_nothing_and_is_left_out_of_the_saved_script() {
-    let home = folder(&[("broken.rhai", "let early = 1\nnothing")]);
+    let home = folder(&[("broken.rhai", "let early = one()\nnothing\nfn one() { 1 }")]);
     let mut shell = Terminal::start(home.path(), &["-i", "broken.rhai"], &[], 100);
     shell.wait_for_prompt_after("--> broken.rhai:2:1");
     shell.enter("let early = 1 / 0", "1 | let early = 1 / 0\n  |               ^");
     shell.enter("sc.parallelize([early]).saveAsTextFile(\"out\")", "Job 0");
     shell.enter(":replay", "the session is as it was");
+    shell.wait_for("early: i64 = 1");
     shell.enter("early", "res0: i64 = 1");
-    shell.enter(":save s.rhai", "Saved 3 statements");
+    shell.enter(":save s.rhai", "Saved 4 statements");
 }
 
 #[test]

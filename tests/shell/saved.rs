@@ -44,7 +44,7 @@ const ENTRIES: &[&str] = &[
 
 /// The echoes and prints, without call sites.
 fn results(transcript: &str) -> Vec<&str> {
-    let result = regex::Regex::new(r"^(\w+: \w+ = |n is |defined fn )").unwrap();
+    let result = regex::Regex::new(r"^(\w+: \w+ = |n is )").unwrap();
     transcript
         .lines()
         .filter(|line| result.is_match(line))
@@ -57,7 +57,7 @@ proptest! {
 
     #[test]
     fn a_saved_session_gives_the_same_results(entries in prop::collection::vec((prop::sample::select(ENTRIES), 0..9u8), 5..30)) {
-        let dir = folder(&[("part.rhai", "n * 2\nlet n = n + 1\n")]);
+        let dir = folder(&[("part.rhai", "f(n)\nlet n = n + 1\nfn f(x) { x * 2 }")]);
         let run = |args: &[&str], input: &str| shell(&[&["--master", "local[2]"], args].concat()).dir(&dir).stdin(input).run().ok();
         let lines: String = entries.iter().map(|(entry, n)| format!("{entry}\n").replace('N', &n.to_string())).collect();
         let session = run(&[], &format!("{START}{lines}println(`n is ${{[n, xs, res0, r.collect()]}}`)\n:save s.rhai"));

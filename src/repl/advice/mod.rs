@@ -14,7 +14,7 @@ pub fn improve(error: &mut ScriptError, excerpt: Option<&mut Excerpt>, names: &N
     let before = excerpt.as_ref().map_or("", |excerpt| &line[..excerpt.mark.start]);
     let is_method = before.trim_end().ends_with('.');
     if let Some(excerpt) = excerpt
-        && let Some(habit) = syntax::find(&line, &error.kind, &excerpt.mark)
+        && let Some(habit) = syntax::find(&line, error, &excerpt.mark)
     {
         let original = std::mem::replace(&mut error.message, habit.message);
         if !habit.is_certain {

@@ -69,6 +69,7 @@ const IDIOMS: &[(&[&str], &str)] = &[
     (&["pow"], "write `x ** y`"),
     (&["format"], "text in backticks takes values: `total: ${n}`; `to_fixed(x, 2)` rounds one"),
     (&["enumerate", "zipWithIndex"], "`for (x, i) in xs` and `xs.map(|x, i| ...)` give each item with its index"),
+    (&["columns", "schema", "printSchema", "dtypes"], "`rdd.first.keys()` names the fields, and `rdd.show()` shows them"),
     (&["swap"], "write `|k, v| [v, k]`"),
     (&["re", "RegExp", "r"], "`regex(#\"\\d+\"#)` makes a pattern for `contains`, `split`, `replace`, `find_all` and `captures`"),
     (&["spark", "sqlContext", "toDF", "sql", "pd"], "there are RDDs but no DataFrames: start from `sc.csvFile`, `sc.jsonFile` or `sc.textFile`"),
@@ -190,7 +191,8 @@ pub fn property(name: &str, owner: &str, fields: &[String]) -> Option<String> {
     if owner == "map" && ours(name).next().is_none() {
         return None;
     }
-    member(name, owner, true)
+    let of_records = || format!("a field of each record is `map(|r| r.{name})`; `:help RDD` lists the methods");
+    member(name, owner, true).or_else(|| (owner == RDD).then(of_records))
 }
 
 /// What `name` could mean for a value of the type `receiver`.
@@ -232,6 +234,10 @@ fn elsewhere(name: &str, receiver: &str, is_method: bool) -> Option<String> {
     let name = owner.name;
     Some(match (owner.receiver, family(receiver)) {
         (CONTEXT, _) => format!("`{name}` is a method of the context: `sc.{name}(...)`"),
+        (RDD | "array", "dictionary" | "map") => {
+            "`pairs()` gives its entries as an array, as in `d.pairs().sort_by_key(|pair| -pair[1]).take(3)`".to_owned()
+        }
+        ("array", RDD) if name == "reverse" => "`sortBy(f, false)` and `sortByKey(false)` sort downwards".to_owned(),
         (RDD, "array" | "range") if is_method => {
             format!("`{name}` is a method of RDDs: `sc.parallelize(items)` makes one")
         }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use regex::Regex;
 
-use crate::lang::{ErrorKind, TokenKind, scan};
+use crate::lang::{ErrorKind, ScriptError, TokenKind, scan};
 
 /// A pattern, what is wrong, and what works. The group `at` gets the caret, and `${name}` quotes a group.
 /// Patterns see the line with the inside of its strings and its comments blanked. The first match counts.
@@ -60,11 +60,13 @@ const SYNTAX: &[Rule] = &[
     (r"\b(?<at>r|raw)[\x22']", "Rhai has no `${at}\"...\"`", "text without escapes is written `#\"\\d+\"#`"),
     (r"(?<at>'(?<text>[^'\\]{2,}|[^'\\]+\\[^']+|)')", "single quotes hold one character", "text takes double quotes: `\"${text}\"`"),
     (r"[(,=]\s*(?<at>/(?<text>[^/]+)/[gimsu]*)", "Rhai has no regex literals", "write `regex(#\"${text}\"#)`"),
+    (r"(?<name>\w+)\.(?<at>default|new|case|match|public|package|module|use|with|is|in|as|static|void|import|export|private|return|var|go|thread|shared)\b", "`${at}` is a reserved word", "write `${name}[\"${at}\"]`"),
     (r"\b(?<at>null|nil|undefined)\b", "Rhai has no `${at}`", "no value is written `()`, and `x ?? 0` supplies a default"),
     (r"\b(?<at>new)\s+(?<name>\w+)", "Rhai has no `new`", "`sc` is already there, `[]` is an array, `#{}` a map, and `HashPartitioner(4)` needs no `new`"),
     (r"\bMap\(.*?(?<at>->)", "Rhai has no `->`", "a map is written `#{a: 1, b: 2}`"),
     (r"(?<a>\w+|\x22[^\x22]*\x22)\s*(?<at>->)\s*(?<b>\w+)", "Rhai has no `->`", "a pair is an array: `[${a}, ${b}]`"),
     (r"(?:^|[=(,\[|])\s*(?<at>\{)\s*(?:\w+|\x22[^\x22]*\x22)\s*:[^:]", "a map starts with `#{`", "write `#{name: \"Ada\", age: 36}`"),
+    (r"(?<at>#?\{)\s*(?<a>\w+\.(?<x>\w+))\s*,\s*(?<b>\w+\.(?<y>\w+))", "these braces hold neither an array nor a map", "write `[${a}, ${b}]`, or `#{${x}: ${a}, ${y}: ${b}}`"),
     (r"(?:\b(?:let|const)\s+\w+|\bfn\s+\w+\s*\([\w, ]+|\|[\w, ]+)(?<at>:\s*\w+)", "Rhai has no type annotations", "leave out `${at}`"),
     (r"(?<name>\w+)\[(?<at>-?\w*:-?\w*)\]", "Rhai has no `[a:b]`", "write `${name}.extract(1..3)` for an array, or `${name}.sub_string(1..3)` for text"),
     (r"\.(?<name>\w+)\s*(?<at>\{)", "a method's arguments take round brackets", "write `.${name}(|x| { ... })`"),
@@ -91,6 +93,14 @@ const UNKNOWN_NAME: &[Rule] = &[
     (r"\b(?<at>Object)\.(?<name>keys|values)\b", "Rhai has no `Object`", "write `m.${name}()`"),
 ];
 
+/// For lines that fail while running, with a message that holds the given words. So must these matches.
+#[rustfmt::skip]
+const RUNNING: &[(&str, Rule)] = &[
+    ("true or false", (r"\|[\w, ]*\|\s*(?<left>[\w.\[\]\x22]+)\s*(?<at>=)[^=]", "`=` assigns, and gives no answer", "compare with `${left} == ...`")),
+    ("cannot index RDD", (r"(?<name>\w+)\s*(?<at>\[[^\]]*\])", "an RDD has no index", "`${name}.take(n)` gives its first records, and `${name}.map(|r| r${at})` a part of each")),
+    ("expects iterable", (r"\bin\s+(?<at>[^{]*[^{\s])", "`for` goes over an array, a range, text or a dictionary", "an RDD needs `.collect()` first, a map `.pairs()`, and a number `0..n`")),
+];
+
 /// A recognised habit.
 pub struct Habit {
     pub message: String,
@@ -103,21 +113,24 @@ pub struct Habit {
 /// Longer lines are data, not something that a person typed.
 const MAX_LINE: usize = 4000;
 
-/// The habit in `line` that explains an error of this kind at `caret`.
-pub fn find(line: &str, kind: &ErrorKind, caret: &Range<usize>) -> Option<Habit> {
-    let rules = match kind {
+/// The habit in `line` that explains `error` at `caret`.
+pub fn find(line: &str, error: &ScriptError, caret: &Range<usize>) -> Option<Habit> {
+    let rules: Vec<&Rule> = match error.kind {
         _ if line.len() > MAX_LINE => return None,
-        ErrorKind::Syntax => SYNTAX,
-        ErrorKind::UnknownVariable(_) | ErrorKind::UnknownProperty { .. } => UNKNOWN_NAME,
-        _ => return None,
+        ErrorKind::Syntax => SYNTAX.iter().collect(),
+        ErrorKind::UnknownVariable(_) | ErrorKind::UnknownProperty { .. } => UNKNOWN_NAME.iter().collect(),
+        _ => RUNNING.iter().filter(|(words, _)| error.message.contains(words)).map(|(_, rule)| rule).collect(),
     };
     let masked = mask(line);
-    rules.iter().find_map(|(pattern, message, help)| {
+    rules.into_iter().find_map(|(pattern, message, help)| {
         let pattern = Regex::new(pattern).ok()?;
         let explains = |found: &regex::Captures| {
             let whole = found.get_match().range();
-            // The parser stops at or after the start of what it cannot read.
-            whole.start <= caret.end && (*kind == ErrorKind::Syntax || caret.start < whole.end)
+            match error.kind {
+                // The parser stops at or after the start of what it cannot read.
+                ErrorKind::Syntax => whole.start <= caret.end,
+                _ => whole.start <= caret.end && caret.start < whole.end,
+            }
         };
         let found = pattern.captures_iter(&masked).find(explains)?;
         // The groups' text comes from the line itself, which has its strings whole.
@@ -136,7 +149,7 @@ pub fn find(line: &str, kind: &ErrorKind, caret: &Range<usize>) -> Option<Habit>
     })
 }
 
-/// `line` at the same length, with comments as spaces and the words and signs inside strings as `x`.
+/// `line` with each character at its offset, with comments as spaces and the words and signs inside strings as `x`.
 fn mask(line: &str) -> String {
     let mut masked = line.to_owned();
     for token in scan(line) {
@@ -148,10 +161,12 @@ fn mask(line: &str) -> String {
                 let escapes = |at: usize| {
                     text.starts_with('"') && (text.as_bytes()[at] == b'\\' || text.as_bytes()[at - 1] == b'\\')
                 };
-                let keep = |(at, byte): (usize, u8)| {
-                    if byte.is_ascii() && (is_end(at) || escapes(at)) { char::from(byte) } else { 'x' }
+                let hide = |(at, c): (usize, char)| match c {
+                    '“' | '”' | '‘' | '’' => '…',
+                    _ if !c.is_ascii() || is_end(at) || escapes(at) => c,
+                    _ => 'x',
                 };
-                text.bytes().enumerate().map(keep).collect()
+                text.char_indices().map(hide).collect()
             }
             _ => continue,
         };
@@ -166,13 +181,15 @@ mod tests {
 
     #[test]
     fn every_rule_compiles_and_places_a_caret() {
-        for (pattern, ..) in SYNTAX.iter().chain(UNKNOWN_NAME) {
+        for (pattern, ..) in SYNTAX.iter().chain(UNKNOWN_NAME).chain(RUNNING.iter().map(|(_, rule)| rule)) {
             assert!(Regex::new(pattern).unwrap().capture_names().any(|name| name == Some("at")), "{pattern}");
         }
     }
 
     #[test]
     fn strings_and_comments_hold_no_habits() {
-        assert!(find("f(\"val x and é\" 1) // lambda x: 1", &ErrorKind::Syntax, &(17..18)).is_none());
+        assert!(
+            find("f(\"val x and é\" 1) // lambda x: 1", &ScriptError::of(ErrorKind::Syntax, ""), &(17..18)).is_none()
+        );
     }
 }

@@ -170,3 +170,43 @@ impl Highlighter for Helper {
         self.editing.get() && line.len() <= MAX_ASSISTED
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+    use crate::ui::Look;
+
+    #[rustfmt::skip]
+    const PIECES: &[&str] = &[
+        "sc", "x", "let x = ", "map", "(", ")", "[", "]", "{", "}", "#{", "${", ".", "?.", ",", ";", "|", "\"", "'", "`", "\\", " ",
+        "\n", "//", "/*", "*/", ":", ":time ", ":load ", "1", " to ", "é", "\u{a0}", "日", "#!", "fn ",
+    ];
+
+    proptest! {
+        #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn any_text_can_be_edited(pieces in prop::collection::vec(prop::sample::select(PIECES), 0..12), cursor in 0..40usize) {
+            let text = pieces.concat();
+            let cursor = text.floor_char_boundary(cursor);
+            let names = Names::default();
+
+            let coloured = highlight::code(&text, Some(cursor));
+            let plain: String = coloured.split('\x1b').enumerate().map(|(n, part)| if n == 0 { part } else { part.split_once('m').unwrap().1 }).collect();
+            prop_assert_eq!(&plain, &text);
+            prop_assert!(text.is_char_boundary(complete::at_end_of(&text[..cursor], &names).0));
+            let hints = hint::Hints { names: &names, prompt: PROMPT, look: Look { columns: Some(40), colour: true } };
+            let hint = hints.at(&text, cursor, &Context::new(&FileHistory::new()));
+            prop_assert!(hint.is_none_or(|hint| !rustyline::hint::Hint::display(&hint).contains('\n')));
+
+            let program = Program::parse_for_replay(&text);
+            prop_assert_eq!(program.code.len(), text.len());
+            for index in 0..=program.items.len() {
+                prop_assert!(!program.gap_before(index).0.contains('\n'));
+            }
+        }
+    }
+}
