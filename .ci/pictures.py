@@ -16,9 +16,9 @@ from rich.console import Console
 from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
-COLUMNS = 84
+COLUMNS = 80
 WORD_COUNT = """\
-let words = sc.parallelize(["to be or", "not to be"], 2).flatMap(|l| l.split(" "))
+let words = sc.parallelize(["to", "be", "or", "not", "to", "be"], 2)
 let counts = words.map(|word| [word, 1]).reduceByKey(|a, b| a + b, 2)
 counts.count()
 counts.collect()

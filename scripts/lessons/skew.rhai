@@ -24,7 +24,7 @@ sizes(by_page).plot();
 // A stage takes as long as its largest task, however many threads idle.
 // The skew column compares that task with the mean, where 1.0x is even.
 println(by_page.count());
-//:stages 2
+//:stages job
 
 // Predict: do eight partitions make the largest one much smaller?
 sizes(views.partitionBy(8)).plot();

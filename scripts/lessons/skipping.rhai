@@ -18,7 +18,7 @@ println(counts.collect());
 
 // No. The scheduler looked shuffle 0 up, found all of its output, and
 // skipped stage 0. The last stage always runs: results are not kept.
-//:dag job 1
+//:dag job
 
 // This RDD is new, and it needs a second shuffle.
 let by_count = counts.map(|word, n| [n, word]).groupByKey(2);

@@ -1,11 +1,13 @@
 //! `show` and `plot` as methods of RDDs, arrays and dictionaries.
 
+use std::ops::{Range, RangeInclusive};
+
 use rhai::{Array, Dynamic, EvalAltResult, NativeCallContext};
 
 use super::text::{Look, Tone};
 use super::{Terminal, plot, show};
 use crate::api::SparkContext;
-use crate::lang::{Bridge, Console, ErrorKind, ScriptError, Session, Stream};
+use crate::lang::{Bridge, Console, ErrorKind, ScriptError, Session, Stream, as_array};
 use crate::rdd::Rdd;
 use crate::value::{Dict, Owned, Value};
 
@@ -18,6 +20,8 @@ pub fn install(session: &mut Session, sc: &SparkContext, terminal: &Terminal) {
     let viewer = Viewer { sc: sc.clone(), terminal: terminal.clone(), bridge: session.bridge() };
     register::<Rdd>(session, &viewer, |rdd| Ok(Records::Distributed(rdd.clone())));
     register::<Array>(session, &viewer, |items| Records::local(items.iter().cloned()));
+    register::<Range<i64>>(session, &viewer, Records::range);
+    register::<RangeInclusive<i64>>(session, &viewer, Records::range);
     register::<Dict>(session, &viewer, |dict| {
         let pairs =
             dict.0.iter().map(|(key, value)| Ok(Dynamic::from_array(vec![key.get().to_dynamic()?, value.clone()])));
@@ -50,6 +54,10 @@ enum Records {
 }
 
 impl Records {
+    fn range(range: &(impl Clone + Send + Sync + 'static)) -> Result<Self, ScriptError> {
+        Self::local(as_array(&Dynamic::from(range.clone())).transpose()?.unwrap_or_default().into_iter())
+    }
+
     fn local(items: impl Iterator<Item = Dynamic>) -> Result<Self, ScriptError> {
         Ok(Self::Local(Owned::import(&Dynamic::from_array(items.collect()))?))
     }

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use regex::Regex;
 
-use crate::common::typed;
+use crate::common::shell;
 
 /// Statements that add to the array `rdds`, or act on it. `A` and `B` are two of its RDDs, and `N` is from 1 to 4.
 const MOVES: &[&str] = &[
@@ -53,6 +53,8 @@ fn program(moves: &[(usize, usize, usize, usize, bool)]) -> String {
         program += "\n";
         if *checked {
             program += &format!("print(\"check\")\n:explain {0}\n{0}.count()\nrecorded()\n", recent(&(a / 2)));
+            // Whatever shape the graph has, it can be drawn.
+            program += ":dag job\n:dag job > last.svg\n";
         }
     }
     program
@@ -66,7 +68,8 @@ proptest! {
         moves in prop::collection::vec((0..MOVES.len(), 0..4usize, 0..6usize, 1..5usize, prop::bool::weighted(0.4)), 20..36)
     ) {
         let program = program(&moves);
-        let stdout = typed(&program).ok();
+        let folder = tempfile::tempdir().unwrap();
+        let stdout = shell(&["--master", "local[2]"]).dir(folder.path()).stdin(program.as_str()).run().ok();
         let forecast_line = Regex::new(r"(?m)^Stage (\d+) would (?:be skipped|run (\d+))").unwrap();
         let checks: Vec<&str> = stdout.split("check\n").skip(1).collect();
         prop_assert_eq!(checks.len(), moves.iter().filter(|step| step.4).count());

@@ -53,6 +53,11 @@ fn an_array_and_an_rdd_give_the_same_histogram() {
 }
 
 #[test]
+fn a_range_is_shown_as_its_array_is() {
+    assert_eq!(eval("(1 to 3).show(); (1..4).plot()").ok(), eval("[1, 2, 3].show(); [1, 2, 3].plot()").ok());
+}
+
+#[test]
 fn what_cannot_be_shown_says_what_would_work() {
     assert!(eval(r#"sc.parallelize(["a"]).plot()"#).failed().contains("countByValue().plot()"));
     assert!(eval("sc.parallelize([1]).show(-1)").failed().contains("from 0 up, not -1"));

@@ -19,7 +19,7 @@ pub fn dot(subject: &Subject) -> String {
             _ => "style=rounded; color=darkgreen",
         };
         lines.push(format!("  subgraph cluster_{at} {{"));
-        lines.push(format!("    label={label}; {style};"));
+        lines.push(format!("    label={label}; labeljust=l; {style};"));
         for (index, node) in stage.nodes.iter().enumerate() {
             let label = quoted([&node.label, &node.class, &node.partitions, &node.cache].map(String::as_str));
             let fill = match node.kind {
