@@ -1,9 +1,12 @@
 //! The `:commands`: one table for running, listing and completing them.
 
 use std::io::{self, IsTerminal};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{self, Stdio};
 use std::time::Instant;
+
+use signal_hook::consts::SIGINT;
 
 use super::evaluate::{Evaluator, Place};
 use super::input::{Entry, Input, Prompt};
@@ -308,7 +311,7 @@ fn run_child(shell: &Shell, command: &mut process::Command, shown: &str) -> Resu
     }
     match command.status().map_err(|error| ScriptError::new(format!("cannot run `{shown}`: {error}")))? {
         status if status.success() => Ok(()),
-        _ if shell.signals.interrupted() => Err(ScriptError::interrupted()),
+        status if shell.signals.interrupted() || status.signal() == Some(SIGINT) => Err(ScriptError::interrupted()),
         status => Err(ScriptError::new(format!("`{shown}` failed ({status})"))),
     }
 }

@@ -23,7 +23,7 @@ use clap::Parser;
 
 use crate::lang::STACK_BYTES;
 use cli::Cli;
-use signals::Watcher;
+use signals::Signals;
 
 /// The exit status after an error in a script.
 const FAILED: u8 = 1;
@@ -33,19 +33,16 @@ const USAGE: u8 = 2;
 /// Does what the process's command line asks.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    let outcome = Watcher::new().and_then(|watcher| {
-        // The driver needs a deeper stack than the main thread has, which leaves that one free to watch signals.
-        let signals = watcher.signals();
-        let driver = std::thread::Builder::new().name("driver".to_owned()).stack_size(STACK_BYTES);
-        let finished = watcher.finish_guard();
-        let driver = driver.spawn(move || {
-            let _finished = finished;
-            modes::run(cli, signals)
-        })?;
-        Ok(watcher.watch(driver))
-    });
-    ExitCode::from(outcome.unwrap_or_else(|error| {
-        eprintln!("error: cannot start: {error}");
-        FAILED
-    }))
+    ExitCode::from(match Signals::watch() {
+        Ok(signals) => {
+            // The driver needs a deep stack, yet must stay on the main thread: that is where the system sends
+            // SIGWINCH, and the line editor learns of a resize only by having its read interrupted.
+            let status = stacker::grow(STACK_BYTES, || modes::run(cli, signals.clone()));
+            signals.exit_status().unwrap_or(status)
+        }
+        Err(error) => {
+            eprintln!("error: cannot handle signals: {error}");
+            FAILED
+        }
+    })
 }

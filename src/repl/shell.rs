@@ -341,7 +341,10 @@ impl Shell {
 
     /// What the session has defined, for completion and advice.
     pub fn names(&self) -> Names {
-        Names::of(&self.workspace.session, self.workspace.last_result.clone(), self.workspace.fields.clone())
+        let mut fields = self.workspace.fields.clone();
+        // The columns of the last table belong to no variable.
+        fields.insert(String::new(), self.terminal.shown_fields());
+        Names::of(&self.workspace.session, self.workspace.last_result.clone(), fields)
     }
 }
 

@@ -2,12 +2,11 @@
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::SeqCst};
+use std::time::Duration;
 
 use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::iterator::{self, Handle};
+use signal_hook::iterator;
 
 use crate::lang::Interrupt;
 
@@ -22,10 +21,29 @@ pub const INTERRUPTED: u8 = 128 + SIGINT as u8;
 pub struct Signals {
     pub interrupt: Interrupt,
     attended: Arc<AtomicBool>,
-    ending: Arc<AtomicBool>,
+    /// 0 until a signal ends the process.
+    exit_status: Arc<AtomicU8>,
 }
 
 impl Signals {
+    /// Starts to listen. If the driver does not finish soon after a signal that ends the process, it is cut off.
+    pub fn watch() -> io::Result<Self> {
+        let signals = Self::default();
+        // Set in the handler itself, so that a Ctrl-C cannot arrive late and stop the next statement.
+        signal_hook::flag::register(SIGINT, signals.interrupt.clone())?;
+        let mut incoming = iterator::Signals::new([SIGINT, SIGTERM])?;
+        let shared = signals.clone();
+        std::thread::Builder::new().name("signals".to_owned()).spawn(move || {
+            if let Some(signal) = incoming.forever().find(|signal| *signal != SIGINT || !shared.attended.load(SeqCst)) {
+                shared.exit_status.store(128 + signal as u8, SeqCst);
+                shared.interrupt.store(true, SeqCst);
+                std::thread::sleep(GRACE);
+                std::process::exit(128 + signal);
+            }
+        })?;
+        Ok(signals)
+    }
+
     /// Somebody is at the keyboard: from now on Ctrl-C stops a statement and never the process.
     pub fn attend(&self) {
         self.attended.store(true, SeqCst);
@@ -43,53 +61,15 @@ impl Signals {
 
     /// Whether the process is on its way out.
     pub fn ending(&self) -> bool {
-        self.ending.load(SeqCst)
-    }
-}
-
-/// Receives the signals on the main thread.
-pub struct Watcher {
-    incoming: iterator::Signals,
-    signals: Signals,
-}
-
-/// Ends [`Watcher::watch`] when dropped.
-pub struct FinishGuard(Handle);
-
-impl Drop for FinishGuard {
-    fn drop(&mut self) {
-        self.0.close();
-    }
-}
-
-impl Watcher {
-    pub fn new() -> io::Result<Self> {
-        let signals = Signals::default();
-        // Set in the handler itself, so that the flag is up before a child that got the same Ctrl-C is seen to die.
-        signal_hook::flag::register(SIGINT, signals.interrupt.clone())?;
-        Ok(Self { incoming: iterator::Signals::new([SIGINT, SIGTERM])?, signals })
+        self.exit_status().is_some()
     }
 
-    pub fn signals(&self) -> Signals {
-        self.signals.clone()
-    }
-
-    pub fn finish_guard(&self) -> FinishGuard {
-        FinishGuard(self.incoming.handle())
-    }
-
-    /// Waits for the driver, or for a signal that ends the process. Gives the exit status.
-    pub fn watch(mut self, driver: JoinHandle<u8>) -> u8 {
-        let fatal = |signal: &i32| *signal != SIGINT || !self.signals.attended.load(SeqCst);
-        let Some(signal) = self.incoming.forever().find(fatal) else {
-            return driver.join().unwrap_or(super::FAILED);
-        };
-        self.signals.ending.store(true, SeqCst);
-        self.signals.interrupt.store(true, SeqCst);
-        let deadline = Instant::now() + GRACE;
-        while !driver.is_finished() && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_millis(2));
+    /// The status that a signal has told the process to end with.
+    pub fn exit_status(&self) -> Option<u8> {
+        match self.exit_status.load(SeqCst) {
+            // The listening thread may not have seen the Ctrl-C yet.
+            0 => (self.interrupted() && !self.attended.load(SeqCst)).then_some(INTERRUPTED),
+            status => Some(status),
         }
-        128 + signal as u8
     }
 }

@@ -69,6 +69,8 @@ fn tab_completes_without_running_anything() {
     shell.enter("reco\t.sta\t", "res0: i64 = 200");
     shell.enter(":ty\t sc.emptyR\t.id", "\ni64");
     shell.enter("sc.emptyRDD.id", "res1: i64 = 2");
+    shell.enter("let rows = sc.parallelize([#{\"Unit Price\": 7}]); rows.show()", "Job 1");
+    shell.enter("rows.map(|r| r.unit\t).sum", "res2: i64 = 7");
 }
 
 #[test]
@@ -238,4 +240,22 @@ fn an_echo_breaks_between_items() {
     shell.wait_for_line("rhai>");
     let expected = "res0: array = [[\"a b\", 1000],\n  [\"a b\", 2000], [\"a b\", 3000]]";
     shell.enter("(1 to 3).map(|n| [\"a b\", n * 1000])", expected);
+}
+
+#[test]
+fn the_editor_follows_a_resize() {
+    let home = folder(&[]);
+    let mut shell = Terminal::open(home.path());
+    shell.press("[1, 2, 3, 4, 5, 6, 7");
+    shell.wait_for_line("rhai> [1, 2, 3, 4, 5, 6, 7");
+    // The editor notices a resize only while it waits for a key, which it may not be doing yet.
+    for columns in [21, 20].repeat(100) {
+        shell.resize(columns);
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        if columns == 20 && shell.cell(0).contents() == "," {
+            break;
+        }
+    }
+    // The entry no longer fits one row, so it is drawn again.
+    shell.wait_for_line(", 6, 7");
 }

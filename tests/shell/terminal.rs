@@ -24,7 +24,7 @@ pub struct Terminal {
     keyboard: Box<dyn Write + Send>,
     parser: Arc<Mutex<vt100::Parser>>,
     output: Arc<Mutex<Vec<u8>>>,
-    _master: Box<dyn MasterPty + Send>,
+    master: Box<dyn MasterPty + Send>,
 }
 
 impl Terminal {
@@ -57,11 +57,17 @@ impl Terminal {
                 screen.lock().process(&chunk[..length]);
             }
         });
-        Self { child, keyboard: pty.master.take_writer().unwrap(), parser, output, _master: pty.master }
+        Self { child, keyboard: pty.master.take_writer().unwrap(), parser, output, master: pty.master }
     }
 
     pub fn press(&mut self, keys: &str) {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
+    }
+
+    pub fn resize(&self, cols: u16) {
+        let rows = self.parser.lock().screen().size().0;
+        self.parser.lock().screen_mut().set_size(rows, cols.try_into().unwrap());
+        self.master.resize(PtySize { rows: rows.into(), cols, ..PtySize::default() }).unwrap();
     }
 
     /// Pastes as a terminal does, and presses Enter.
