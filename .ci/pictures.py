@@ -3,6 +3,7 @@
 import io
 import os
 import pty
+import re
 import subprocess
 import sys
 import tempfile
@@ -42,7 +43,7 @@ font: 18px/21px 'DejaVu Sans Mono', monospace">{code}</pre>"""
 
 
 def replay(binary: str, script: str) -> str:
-    """What a terminal is sent when the shell replays the script."""
+    """What stays on a terminal when the shell replays the script."""
     screen, device = pty.openpty()
     termios.tcsetwinsize(device, (50, COLUMNS))
     with tempfile.TemporaryDirectory() as folder:
@@ -56,7 +57,16 @@ def replay(binary: str, script: str) -> str:
             while chunk := os.read(screen, 4096):
                 sent += chunk
         assert shell.wait() == 0, sent
-    return sent.decode().replace("\r\n", "\n").rstrip()
+    return without_erased_lines(sent.decode().replace("\r\n", "\n")).rstrip()
+
+
+def without_erased_lines(text: str) -> str:
+    """The moving bars are taken back by going up some lines and clearing the rest of the screen."""
+    first, *rest = re.split(r"\r\x1b\[(\d+)A\x1b\[J", text)
+    lines = first.splitlines(keepends=True)
+    for count, after in zip(rest[::2], rest[1::2], strict=True):
+        lines[-int(count) :] = after.splitlines(keepends=True)
+    return "".join(lines)
 
 
 def terminal_picture(page: Page, binary: str) -> None:

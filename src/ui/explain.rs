@@ -36,6 +36,9 @@ pub fn explain(sc: &SparkContext, rdd: &Rdd, names: &Names, look: Look) -> Resul
 }
 
 fn headline(rdd: &str, stages: &[StageRecord]) -> String {
+    if stages.is_empty() {
+        return format!("An action on {rdd} would have {}.", words::NO_STAGES);
+    }
     let running = || stages.iter().filter(|stage| !is_skipped(stage));
     let tasks = count(running().map(|stage| stage.planned).sum::<usize>(), "task");
     let skipped = match stages.len() - running().count() {
@@ -99,7 +102,7 @@ fn closure_lines(sc: &SparkContext, rdd: &Rdd, look: Look) -> Vec<String> {
             continue;
         };
         lines.extend(look.paragraph(Tone::Skipped, 2, &format!("{call} is interpreted: {}", escape(why))));
-        if let Some(code) = source_line(sc, *at) {
+        if let Some(code) = source_line(sc, *at, *site) {
             let quote = format!("    {}: {}", place(*at), escape(&code));
             lines.push(look.paint(Tone::Faint, cut(&quote, look.width())));
         }
@@ -110,8 +113,12 @@ fn closure_lines(sc: &SparkContext, rdd: &Rdd, look: Look) -> Vec<String> {
     lines
 }
 
-fn source_line(sc: &SparkContext, site: Site) -> Option<String> {
+/// The line that holds `site`, without what comes before the closure, so that a long chain doesn't hide it.
+fn source_line(sc: &SparkContext, site: Site, closure: Site) -> Option<String> {
     let source = sc.sources().get(site.source)?;
-    let line = source.text.lines().nth(source.line(site.offset as usize) - source.first_line)?;
-    Some(line.trim().to_owned())
+    let mut start = source.text.get(..site.offset as usize)?.rfind('\n').map_or(0, |end| end + 1);
+    if closure.source == site.source && closure.offset <= site.offset {
+        start = start.max(closure.offset as usize);
+    }
+    Some(source.text.get(start..)?.lines().next()?.trim().to_owned())
 }

@@ -94,6 +94,9 @@ pub fn buckets(records: &[Value], n: usize) -> Result<(Vec<f64>, Vec<i64>), Scri
     };
     let numbers: Vec<f64> = records.iter().map(number).collect::<Result<_, _>>()?;
     let (low, high) = numbers.iter().fold((f64::MAX, f64::MIN), |(low, high), x| (low.min(*x), high.max(*x)));
+    if !(high - low).is_finite() {
+        return Err(ScriptError::new(format!("a histogram cannot span from {low:e} to {high:e}")));
+    }
     let n = if low < high { n } else { 1 };
     let bounds: Vec<f64> = (0..=n).map(|at| low + (high - low) * at as f64 / n as f64).collect();
     let mut counts = vec![0; n];

@@ -39,11 +39,11 @@ fn recorded() { for s in sc.jobs()[-1].stages { print(`recorded ${s.id} ${s.stat
 "#;
 
 fn program(moves: &[(usize, usize, usize, usize, bool)]) -> String {
+    let placeholder = Regex::new(r"\b[ABNS]\b").unwrap();
     let mut program = PRELUDE.to_owned();
     for (kind, a, b, n, checked) in moves {
         // Counting from the end makes deep lineages likely.
         let recent = |back: &usize| format!("rdds[-1 - {back} % rdds.len()]");
-        let placeholder = Regex::new(r"\b[ABNS]\b").unwrap();
         program += &placeholder.replace_all(MOVES[*kind], |found: &regex::Captures| match &found[0] {
             "A" => recent(a),
             "B" => recent(b),

@@ -63,6 +63,16 @@ fn explain_forecasts_without_running() {
 }
 
 #[test]
+fn explain_names_the_line_that_keeps_a_closure_from_compiling() {
+    let setup = r#"let r = sc.parallelize([1]).map(|x| x + 1).filter(|x| eval("true")).flatMap(|x| {
+    let y = x * 2;
+    [eval("y")]
+})"#;
+    let explained = output_after(setup, ":explain r");
+    assert_snapshot!(explained[explained.find("Closures").unwrap()..]);
+}
+
+#[test]
 fn explain_says_when_closures_are_interpreted() {
     let code = ":explain sc.parallelize([1]).map(|x| x + 1)";
     let stdout = shell(&["--conf", "ferro.compile=false"]).stdin(code).run().ok();
