@@ -33,6 +33,7 @@ pub struct ReadOptions {
     pub(super) encoding: Option<String>,
     pub(super) replace_invalid: bool,
     pub(super) skip_malformed: bool,
+    pub(super) pad_short_rows: bool,
     pub(super) multi_line: bool,
     pub(super) separator: Option<u8>,
     pub(super) decimal_comma: bool,
@@ -47,9 +48,17 @@ impl ReadOptions {
     pub fn parse(method: &str, format: Format, options: Value) -> Result<Self, IoError> {
         let known: &[&str] = match format {
             Format::Text | Format::WholeText => &["encoding", "invalid"],
-            Format::Csv => {
-                &["types", "separator", "decimal", "skipLines", "columns", "malformed", "encoding", "invalid"]
-            }
+            Format::Csv => &[
+                "types",
+                "separator",
+                "decimal",
+                "skipLines",
+                "columns",
+                "shortRows",
+                "malformed",
+                "encoding",
+                "invalid",
+            ],
             Format::Json => &["multiLine", "malformed", "encoding", "invalid"],
             Format::Objects => &[],
         };
@@ -64,6 +73,7 @@ impl ReadOptions {
                 .map(|encoding| encoding.name().to_owned()),
             replace_invalid: given.either("invalid", "error", "replace")?,
             skip_malformed: given.either("malformed", "error", "skip")?,
+            pad_short_rows: given.either("shortRows", "error", "pad")?,
             multi_line: given.flag("multiLine")?,
             separator: given.separator()?,
             decimal_comma: given.either("decimal", ".", ",")?,

@@ -1,11 +1,11 @@
 //! Values to and from JSON. `null` is `()`.
 
-use std::cell::RefCell;
 use std::fmt;
 
 use serde::de::{DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde::ser::Error;
 use serde::{Deserializer, Serialize, Serializer};
+use smallvec::SmallVec;
 
 use super::{Arena, MAX_DEPTH, Value, ValueError, View};
 
@@ -13,81 +13,99 @@ impl Arena {
     /// Parses one JSON document. Text without escapes is borrowed from `json`.
     pub fn parse_json<'a>(&'a self, json: &'a str) -> Result<Value<'a>, serde_json::Error> {
         let mut parser = serde_json::Deserializer::from_str(json);
-        let value = Builder { arena: self, entries: &RefCell::new(Vec::with_capacity(32)) }.deserialize(&mut parser)?;
+        let mut builder = Builder { arena: self, last: Value::UNIT, entries: SmallVec::new() };
+        builder.deserialize(&mut parser)?;
         parser.end()?;
-        Ok(value)
+        Ok(builder.last)
     }
 }
 
-#[derive(Clone, Copy)]
-struct Builder<'a, 's> {
+struct Builder<'a> {
     arena: &'a Arena,
+    /// The value just parsed. Returning it through each layer of the parser would copy it in memory at each.
+    last: Value<'a>,
     /// The entries of all the objects that are open, innermost last.
-    entries: &'s RefCell<Vec<(Value<'a>, Value<'a>)>>,
+    entries: SmallVec<[(Value<'a>, Value<'a>); 32]>,
 }
 
-impl<'a> DeserializeSeed<'a> for Builder<'a, '_> {
-    type Value = Value<'a>;
+impl<'a> Builder<'a> {
+    #[inline]
+    fn give<E>(&mut self, value: Value<'a>) -> Result<(), E> {
+        self.last = value;
+        Ok(())
+    }
+}
 
-    fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Value<'a>, D::Error> {
+impl<'a> DeserializeSeed<'a> for &mut Builder<'a> {
+    type Value = ();
+
+    #[inline]
+    fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<(), D::Error> {
         deserializer.deserialize_any(self)
     }
 }
 
-impl<'a> Visitor<'a> for Builder<'a, '_> {
-    type Value = Value<'a>;
+impl<'a> Visitor<'a> for &mut Builder<'a> {
+    type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("a JSON value")
     }
 
-    fn visit_unit<E>(self) -> Result<Value<'a>, E> {
-        Ok(Value::UNIT)
+    fn visit_unit<E>(self) -> Result<(), E> {
+        self.give(Value::UNIT)
     }
 
-    fn visit_bool<E>(self, yes: bool) -> Result<Value<'a>, E> {
-        Ok(Value::bool(yes))
+    fn visit_bool<E>(self, yes: bool) -> Result<(), E> {
+        self.give(Value::bool(yes))
     }
 
-    fn visit_i64<E>(self, n: i64) -> Result<Value<'a>, E> {
-        Ok(Value::int(n))
+    fn visit_i64<E>(self, n: i64) -> Result<(), E> {
+        self.give(Value::int(n))
     }
 
     /// Past the largest int, a float would merge ids that differ.
-    fn visit_u64<E: serde::de::Error>(self, n: u64) -> Result<Value<'a>, E> {
-        i64::try_from(n)
-            .map(Value::int)
-            .map_err(|_| E::custom(format!("{n} is too large for an int; put it in quotes")))
+    #[inline]
+    fn visit_u64<E: serde::de::Error>(self, n: u64) -> Result<(), E> {
+        let too_large = |_| E::custom(format_args!("{n} is too large for an int; put it in quotes"));
+        self.give(Value::int(n.try_into().map_err(too_large)?))
     }
 
-    fn visit_f64<E>(self, x: f64) -> Result<Value<'a>, E> {
-        Ok(Value::float(x))
+    fn visit_f64<E>(self, x: f64) -> Result<(), E> {
+        self.give(Value::float(x))
     }
 
-    fn visit_borrowed_str<E>(self, text: &'a str) -> Result<Value<'a>, E> {
-        Ok(Value::str(text))
+    #[inline]
+    fn visit_borrowed_str<E>(self, text: &'a str) -> Result<(), E> {
+        self.give(Value::str(text))
     }
 
-    fn visit_str<E>(self, text: &str) -> Result<Value<'a>, E> {
-        Ok(self.arena.str(text))
+    fn visit_str<E>(self, text: &str) -> Result<(), E> {
+        self.give(self.arena.str(text))
     }
 
-    fn visit_seq<A: SeqAccess<'a>>(self, mut items: A) -> Result<Value<'a>, A::Error> {
-        let mut failure = None;
-        let next = || items.next_element_seed(self).map_err(|error| failure = Some(error)).ok().flatten();
-        let array = self.arena.collect(std::iter::from_fn(next));
-        failure.map_or(Ok(array), Err)
+    // The two containers stay out of line, so that parsing a scalar needs no large stack frame.
+    #[inline(never)]
+    fn visit_seq<A: SeqAccess<'a>>(self, mut items: A) -> Result<(), A::Error> {
+        let (arena, mut failure) = (self.arena, None);
+        let array = arena.collect(std::iter::from_fn(|| {
+            items.next_element_seed(&mut *self).map_err(|error| failure = Some(error)).ok()??;
+            Some(self.last)
+        }));
+        failure.map_or_else(|| self.give(array), Err)
     }
 
-    fn visit_map<A: MapAccess<'a>>(self, mut object: A) -> Result<Value<'a>, A::Error> {
-        let start = self.entries.borrow().len();
-        while let Some(entry) = object.next_entry_seed(self, self)? {
-            self.entries.borrow_mut().push(entry);
+    #[inline(never)]
+    fn visit_map<A: MapAccess<'a>>(self, mut object: A) -> Result<(), A::Error> {
+        let start = self.entries.len();
+        while object.next_key_seed(&mut *self)?.is_some() {
+            let key = self.last;
+            object.next_value_seed(&mut *self)?;
+            self.entries.push((key, self.last));
         }
-        let mut entries = self.entries.borrow_mut();
-        let map = self.arena.map(&entries[start..]);
-        entries.truncate(start);
-        Ok(map)
+        self.last = self.arena.map(&self.entries[start..]);
+        self.entries.truncate(start);
+        Ok(())
     }
 }
 
@@ -118,7 +136,7 @@ impl Serialize for Json<'_> {
             View::Str(text) => out.serialize_str(text),
             View::Blob(bytes) => out.collect_seq(bytes),
             View::Array(items) => out.collect_seq(items.iter().copied().map(inner)),
-            View::Map(fields) => out.collect_map(fields.sorted().into_iter().map(|(k, v)| (inner(k), inner(v)))),
+            View::Map(fields) => out.collect_map(fields.by_name().map(|(k, v)| (k, inner(v)))),
             View::Dict(fields) => out.collect_map(fields.iter().map(|(k, v)| (k.to_string(), inner(v)))),
             View::Float(_) | View::Foreign(_) => {
                 Err(S::Error::custom(format!("JSON cannot hold {}", self.value.described())))

@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code, reason = "shared shapes are never freed")]
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::LazyLock;
 
 use hashbrown::{HashMap, HashTable};
@@ -76,6 +76,8 @@ static SHARED: LazyLock<Mutex<HashMap<Vec<String>, Shared>>> = LazyLock::new(Mut
 thread_local! {
     /// Spares the lock for the key lists that this thread has met.
     static MET: RefCell<HashTable<(u64, Shared)>> = const { RefCell::new(HashTable::new()) };
+    /// Spares hashing the keys, too, for the few lists that most data keeps to.
+    static RECENT: [Cell<Option<Shared>>; 256] = const { [const { Cell::new(None) }; _] };
 }
 
 impl<'a> Shape<'a> {
@@ -91,7 +93,18 @@ impl<'a> Shape<'a> {
     }
 
     /// Like [`Shape::shared`], for keys found in data: `None` if they repeat or are not worth keeping.
+    #[inline]
     fn shared_from_data<'k>(keys: impl ExactSizeIterator<Item = Value<'k>> + Clone) -> Option<Shared> {
+        let glance =
+            |key: Value| key.as_str().and_then(|name| Some(name.len() * 7 + usize::from(name.bytes().next()?)));
+        let slot = keys.clone().fold(0, |slot, key| (slot * 31 + glance(key).unwrap_or(0)) % 256);
+        RECENT.with(|recent| {
+            let known = recent[slot].get().filter(|shape| keys.clone().eq(shape.keys.iter().copied()));
+            known.or_else(|| Self::look_up(keys).inspect(|shape| recent[slot].set(Some(shape))))
+        })
+    }
+
+    fn look_up<'k>(keys: impl ExactSizeIterator<Item = Value<'k>> + Clone) -> Option<Shared> {
         if keys.len() > MAX_SHARED_KEYS {
             return None;
         }

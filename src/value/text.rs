@@ -3,8 +3,9 @@
 use std::fmt::{self, Debug, Display, Formatter, Write};
 
 use rhai::FloatWrapper;
+use smallvec::SmallVec;
 
-use super::{Value, View, deeper};
+use super::{Fields, Tag, Value, View, deeper};
 
 /// How much of a value an error message shows.
 const BRIEF_CHARS: usize = 120;
@@ -13,7 +14,7 @@ impl Display for Value<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self.view() {
             View::Unit => Ok(()),
-            View::Float(x) => write!(f, "{}", FloatWrapper::new(x)),
+            View::Float(x) => everyday_float(f, x).unwrap_or_else(|| write!(f, "{}", FloatWrapper::new(x))),
             View::Str(text) => f.write_str(text),
             View::Foreign(foreign) => write!(f, "{foreign}"),
             _ => Debug::fmt(self, f),
@@ -27,13 +28,13 @@ impl Debug for Value<'_> {
             View::Unit => f.write_str("()"),
             View::Bool(yes) => write!(f, "{yes}"),
             View::Int(n) => f.write_str(itoa::Buffer::new().format(n)),
-            View::Float(x) => write!(f, "{x:?}"),
+            View::Float(x) => everyday_float(f, x).unwrap_or_else(|| write!(f, "{x:?}")),
             View::Char(c) => f.write_char(c),
-            View::Str(text) => write!(f, "{text:?}"),
+            View::Str(text) => Debug::fmt(text, f),
             View::Blob(bytes) => write!(f, "{}", rhai::Dynamic::from_blob(bytes.to_vec())),
-            View::Array(items) => list(f, "[", items.iter(), "]", |f, item| Debug::fmt(item, f)),
-            View::Map(fields) => list(f, "#{", fields.sorted().into_iter(), "}", |f, (k, v)| write!(f, "{k:?}: {v:?}")),
-            View::Dict(fields) => list(f, "{", fields.iter(), "}", |f, (k, v)| write!(f, "{k:?}: {v:?}")),
+            View::Array(items) => list(f, "[", items.iter(), "]", |f, item| nested(f, *item)),
+            View::Map(fields) => list(f, "#{", fields.by_name(), "}", |f, (k, v)| entry(f, Value::str(k), v)),
+            View::Dict(fields) => list(f, "{", fields.iter(), "}", |f, (k, v)| entry(f, k, v)),
             View::Foreign(foreign) => write!(f, "{foreign:?}"),
         }
     }
@@ -48,10 +49,46 @@ fn list<T>(
 ) -> fmt::Result {
     f.write_str(open)?;
     for (i, item) in items.enumerate() {
-        f.write_str(if i == 0 { "" } else { ", " })?;
-        deeper(|| write(f, item))?;
+        if i > 0 {
+            f.write_str(", ")?;
+        }
+        write(f, item)?;
     }
     f.write_str(close)
+}
+
+fn entry(f: &mut Formatter<'_>, key: Value, value: Value) -> fmt::Result {
+    nested(f, key)?;
+    f.write_str(": ")?;
+    nested(f, value)
+}
+
+fn nested(f: &mut Formatter<'_>, value: Value) -> fmt::Result {
+    if value.tag() <= Tag::Str { Debug::fmt(&value, f) } else { deeper(|| Debug::fmt(&value, f)) }
+}
+
+/// Writes `x` with JSON's formatter, which is several times faster, if that spells it as the standard one does.
+fn everyday_float(f: &mut Formatter<'_>, x: f64) -> Option<fmt::Result> {
+    if !(1e-4..1e12).contains(&x.abs()) {
+        return None;
+    }
+    let mut buffer = std::io::Cursor::new([0; 32]);
+    serde_json::to_writer(&mut buffer, &x).ok()?;
+    let text = str::from_utf8(&buffer.get_ref()[..buffer.position() as usize]).ok()?;
+    // The two break ties differently. Only a long number with a short binary fraction can be one.
+    let may_tie = text.len() > 16 && (x * f64::from(1 << 24)).fract() == 0.0;
+    (!may_tie).then(|| f.write_str(text))
+}
+
+impl<'a> Fields<'a> {
+    /// An object map's entries in the order in which they are written.
+    pub(super) fn by_name(self) -> impl ExactSizeIterator<Item = (&'a str, Value<'a>)> {
+        let name = move |position: u32| self.shape.keys()[position as usize].as_str().unwrap_or_default();
+        let mut order: SmallVec<[u32; 32]> = (0..self.len() as u32).collect();
+        // Names mostly differ in their first bytes, where a loop beats a call to `memcmp`.
+        order.sort_unstable_by(|a, b| name(*a).bytes().cmp(name(*b).bytes()));
+        order.into_iter().map(move |position| (name(position), self.values[position as usize]))
+    }
 }
 
 /// Stops formatting once it holds enough, so that a huge value costs nothing to abbreviate.
@@ -111,5 +148,21 @@ impl Value<'_> {
     /// With its type, as in `"404" (string)`.
     pub fn described(self) -> String {
         if self.is_unit() { self.brief() } else { format!("{} ({})", self.brief(), self.type_name()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn floats_are_spelled_as_rhai_spells_them() {
+        for n in 1..60_000_u64 {
+            let bits = n.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (11 + n % 53);
+            for x in [bits as f64 / (1_u64 << (n % 61)) as f64, bits as f64 / -(10_f64.powi(n as i32 % 19))] {
+                assert_eq!(Value::float(x).to_string(), FloatWrapper::new(x).to_string());
+                assert_eq!(format!("{:?}", Value::float(x)), format!("{x:?}"));
+            }
+        }
     }
 }

@@ -99,6 +99,14 @@ fn bad_rows_name_their_line_or_are_counted() {
 }
 
 #[test]
+fn short_rows_can_be_padded() {
+    let text = "a,b,c\n1\n2,x\n3,y,4\n";
+    rows(text, "{}").fails_with(&["line 2", "shortRows"]);
+    let padded = rows(text, r#"{"shortRows": "pad"}"#).records();
+    assert_eq!([&padded[0], &padded[2]], [r#"#{"a": 1, "b": "", "c": ()}"#, r#"#{"a": 3, "b": "y", "c": 4}"#]);
+}
+
+#[test]
 fn a_title_is_an_error_that_says_how_many_lines_to_skip() {
     for (title, lines) in
         [("Sales\n", 1), ("Sales;;\n;;\n", 2), ("Sales, 2024\nby region\n\n", 3), ("By;me\n", 1), ("Plan;;Actual\n", 1)]

@@ -22,6 +22,8 @@ pub(super) struct Layout {
     /// Rows may end in empty fields up to this width, because the header or the first row does.
     pub padded_width: usize,
     pub width: usize,
+    /// Whether the fields that a row leaves out at its end count as blank.
+    pub pads_short_rows: bool,
 }
 
 /// A row that is not blank.
@@ -65,22 +67,32 @@ impl Layout {
             None => (header(text, first, &rows[1..])?, first.end),
         };
         let padded_width = rows.iter().take(2).map(|row| row.fields.len()).fold(names.len(), usize::max);
-        let layout = Self { separator, preamble: text[..data_start].to_owned(), padded_width, width: names.len() };
+        let layout = Self {
+            separator,
+            preamble: text[..data_start].to_owned(),
+            padded_width,
+            width: names.len(),
+            pads_short_rows: options.pad_short_rows,
+        };
         Ok(Top::Found(layout, names))
     }
 
     #[inline]
     pub fn fits(&self, row: &[Field]) -> bool {
         row.len() == self.width
+            || (self.pads_short_rows && row.len() < self.width)
             || ((self.width..=self.padded_width).contains(&row.len()) && filled_width(row) <= self.width)
     }
 
     pub fn wrong_width(&self, fields: usize, row: &str) -> IoError {
+        let fix = match fields < self.width {
+            true => r#"take missing fields as blank with #{shortRows: "pad"}"#.to_owned(),
+            false => format!("put quotes around a field that holds {:?}", char::from(self.separator)),
+        };
         let fields = if fields == 1 { "1 field".to_owned() } else { format!("{fields} fields") };
-        let separator = char::from(self.separator);
         IoError::new(format!("the row has {fields}, but the header has {}: {}", self.width, Value::str(row).brief()))
             .help(format!(
-                "put quotes around a field that holds {separator:?}, or drop such rows with #{{malformed: \"skip\"}}; \
+                "{fix}, or drop such rows with #{{malformed: \"skip\"}}; \
                  #{{skipLines: n}} skips a title above the header, and #{{separator: \";\"}} names the separator"
             ))
     }

@@ -99,6 +99,9 @@ impl Piece {
                     if is_blank(&row) && read.is_ok() {
                         continue;
                     }
+                    if layout.pads_short_rows && row.len() < layout.width {
+                        row.resize(layout.width, Field::BLANK);
+                    }
                     match read.ok().and_then(|()| self.table.record(&row, shape, &arena)) {
                         Some(record) => batch.push(record),
                         // Skipping a row whose quote never closes would drop all the rows after it as one.

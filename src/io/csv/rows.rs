@@ -30,6 +30,8 @@ pub(super) struct Field<'a> {
 }
 
 impl<'a> Field<'a> {
+    pub const BLANK: Self = Self { text: "", quoting: Quoting::Bare };
+
     pub fn unescaped(self) -> Cow<'a, str> {
         if self.quoting == Quoting::Escaped { self.text.replace("\"\"", "\"").into() } else { self.text.into() }
     }

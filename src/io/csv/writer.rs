@@ -77,11 +77,7 @@ impl Writer {
         for cell in cells {
             match cell.view() {
                 View::Str(text) => self.text(text, out),
-                // JSON's float formatter is several times faster, and as exact.
-                View::Float(x) if x.is_finite() && self.has_usual_separator() => {
-                    _ = serde_json::to_writer(&mut *out, &x)
-                }
-                View::Unit | View::Bool(_) | View::Int(_) if self.has_usual_separator() => {
+                View::Unit | View::Bool(_) | View::Int(_) | View::Float(_) if self.has_usual_separator() => {
                     push_text(cell, out);
                 }
                 _ => self.text(&cell.to_string(), out),
