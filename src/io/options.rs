@@ -38,7 +38,8 @@ pub struct ReadOptions {
     pub(super) separator: Option<u8>,
     pub(super) decimal_comma: bool,
     pub(super) skip_lines: u64,
-    /// The names of the columns of a CSV file that has no header.
+    pub(super) has_header: bool,
+    /// The names of a CSV file's columns, in place of its header's.
     pub(super) columns: Option<Vec<String>>,
     pub(super) types: Vec<(String, ColumnType)>,
 }
@@ -53,6 +54,7 @@ impl ReadOptions {
                 "separator",
                 "decimal",
                 "skipLines",
+                "header",
                 "columns",
                 "shortRows",
                 "malformed",
@@ -65,6 +67,8 @@ impl ReadOptions {
         let given = Given::new(method, options, known)?;
         let encoding = |value: Value| Encoding::for_label_no_replacement(value.as_str()?.as_bytes());
         let names = |value: Value| value.as_array()?.iter().map(|name| Some(name.as_str()?.to_owned())).collect();
+        let columns: Option<Vec<String>> = given.get("columns", "an array of names", names)?;
+        check_distinct(method, columns.as_deref().unwrap_or_default())?;
         let types = r#"a map from columns to "string", "int", "float" or "bool""#;
         Ok(Self {
             format,
@@ -78,7 +82,8 @@ impl ReadOptions {
             separator: given.separator()?,
             decimal_comma: given.either("decimal", ".", ",")?,
             skip_lines: given.get("skipLines", "a count of lines", |n| n.as_int()?.try_into().ok())?.unwrap_or(0),
-            columns: given.get("columns", "an array of names", names)?,
+            has_header: given.get("header", "true or false", |value| value.as_bool())?.unwrap_or(columns.is_none()),
+            columns,
             types: given.get("types", types, column_types)?.unwrap_or_default(),
         })
     }
@@ -128,10 +133,7 @@ impl WriteOptions {
             return Err(IoError::new(format!("{method} needs the names of the columns"))
                 .help(format!(r#"list them in order, as in {method}("out.csv", ["name", "total"])"#)));
         }
-        if let Some(name) = repeated(&columns) {
-            return Err(IoError::new(format!("{method} was given the column {name:?} twice"))
-                .help("give each column its own name"));
-        }
+        check_distinct(method, &columns)?;
         Ok(Self {
             format,
             columns,
@@ -141,6 +143,11 @@ impl WriteOptions {
             byte_order_mark: given.flag("bom")?,
         })
     }
+}
+
+fn check_distinct(method: &str, columns: &[String]) -> Result<(), IoError> {
+    let Some(name) = repeated(columns) else { return Ok(()) };
+    Err(IoError::new(format!("{method} was given the column {name:?} twice")).help("give each column its own name"))
 }
 
 /// The first name that comes twice.

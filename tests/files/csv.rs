@@ -31,6 +31,9 @@ fn every_way_to_save_a_table_gives_its_rows() {
     assert_eq!(rows("name\nA; B\nC\nD\n", "{}").records()[0], r#"#{"name": "A; B"}"#);
     assert_eq!(rows(",v\n0,a\n", "{}").records(), [r#"#{"_c0": 0, "v": "a"}"#]);
     assert_eq!(rows("1,a\n", r#"{"columns": ["n", "s"]}"#).records(), [r#"#{"n": 1, "s": "a"}"#]);
+    assert_eq!(rows("1,a\n", r#"{"header": false}"#).records(), [r#"#{"_c0": 1, "_c1": "a"}"#]);
+    assert_eq!(rows("x\n1\n", r#"{"header": true, "columns": ["n"]}"#).records(), [r#"#{"n": 1}"#]);
+    rows("1,2\n", r#"{"columns": ["n", "n"]}"#).fails_with(&["\"n\" twice"]);
     assert!(rows("a,b\n", "{}").records().is_empty() && rows("\n\n", "{}").records().is_empty());
 }
 

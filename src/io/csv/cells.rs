@@ -28,9 +28,10 @@ impl Column {
             ColumnType::Float if !decimal_comma => plain_float(field.text).map(Value::float),
             _ => None,
         };
-        plain.or_else(|| self.other_value(field, decimal_comma, arena))
+        if plain.is_some() { plain } else { self.other_value(field, decimal_comma, arena) }
     }
 
+    #[inline(never)]
     fn other_value<'a>(&self, field: Field<'a>, decimal_comma: bool, arena: &'a Arena) -> Option<Value<'a>> {
         let text = field.text.trim();
         match self.kind {

@@ -62,10 +62,12 @@ impl Layout {
         let Some(first) = rows.first().filter(|_| is_last || must_decide || rows.len() == ROWS_JUDGED) else {
             return Ok(if is_last { Top::Empty } else { Top::NeedsMore });
         };
-        let (names, data_start) = match &options.columns {
-            Some(names) => (names.clone(), start),
-            None => (header(text, first, &rows[1..])?, first.end),
+        let names = match &options.columns {
+            Some(names) => names.clone(),
+            None if options.has_header => header(text, first, &rows[1..])?,
+            None => (0..first.fields.len()).map(unnamed).collect(),
         };
+        let data_start = if options.has_header { first.end } else { start };
         let padded_width = rows.iter().take(2).map(|row| row.fields.len()).fold(names.len(), usize::max);
         let layout = Self {
             separator,
@@ -127,6 +129,11 @@ fn evidence(rows: &[Row]) -> (u8, usize, usize) {
     }
 }
 
+/// Spark's name for a column that has none.
+fn unnamed(position: usize) -> String {
+    format!("_c{position}")
+}
+
 fn header(text: &str, header: &Row, rows: &[Row]) -> Result<Vec<String>, Stop> {
     let line = text[header.start..header.end].trim_end();
     let fail = |error| Err(Stop::At(header.start, error));
@@ -138,7 +145,7 @@ fn header(text: &str, header: &Row, rows: &[Row]) -> Result<Vec<String>, Stop> {
             IoError::new(format!("{line} looks like a title, not the header of rows with {width} fields")).help(
                 format!(
                     "start at line {} with #{{skipLines: {skip}}}; if this is the header, name the separator with \
-                 #{{separator: \",\"}}, or every column with #{{skipLines: 1, columns: [\"a\", \"b\"]}}",
+                 #{{separator: \",\"}}, or every column with #{{header: true, columns: [\"a\", \"b\"]}}",
                     skip + 1
                 ),
             ),
@@ -148,14 +155,14 @@ fn header(text: &str, header: &Row, rows: &[Row]) -> Result<Vec<String>, Stop> {
         return fail(flaw.error(line));
     }
     let name = |(position, field): (usize, &Field)| match field.unescaped().trim() {
-        "" => format!("_c{position}"),
+        "" => unnamed(position),
         name => name.to_owned(),
     };
     let names: Vec<String> = header.fields[..named].iter().enumerate().map(name).collect();
     match repeated(&names) {
         None => Ok(names),
         Some(name) => fail(IoError::new(format!("the header has the column {name:?} twice")).help(
-            r#"rename one, or name all with #{skipLines: 1, columns: ["a", "b"]}; without a header, leave out skipLines"#,
+            r#"rename one, or name all with #{header: true, columns: ["a", "b"]}; if it is no header, pass #{header: false}"#,
         )),
     }
 }
