@@ -268,8 +268,7 @@ impl Compiler<'_, '_> {
             let pair = this.all_words([key, &val])?;
             let mut words = vec![this.constant(*link), slot, this.on_stack(&pair)];
             words.extend(op.map(|op| this.int(op as u8)));
-            let site = if op.is_some() { this.site } else { link.site };
-            this.at(site, |this| this.call(if op.is_some() { helper!(update_at) } else { helper!(store) }, &words))?;
+                        this.call(if op.is_some() { helper!(update_at) } else { helper!(store) }, &words)?;
             Ok(Val::Int(this.int(0)))
         })?;
         // The helpers have done it all, and give no address.

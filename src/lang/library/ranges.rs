@@ -3,7 +3,7 @@
 use std::ops::{Range, RangeInclusive};
 use std::sync::LazyLock;
 
-use rhai::{AST, Array, Dynamic, Engine, Scope};
+use rhai::{AST, Array, Dynamic, Engine, EvalAltResult, Scope};
 
 use super::{Fallible, entries};
 use crate::lang::{ScriptError, changes_receiver, translate};
@@ -73,5 +73,6 @@ pub fn with_ranges_expanded(
     if let Some(range) = receiver {
         *args[0] = range;
     }
-    Some(result)
+    // The first error has the position, and the types as they were written.
+    Some(result).filter(|result| !result.as_ref().is_err_and(|error| matches!(**error, EvalAltResult::ErrorFunctionNotFound(..))))
 }
