@@ -1,6 +1,7 @@
 //! A run of steps, through which each record goes before the next is read.
 
 use std::sync::atomic::Ordering;
+use std::time::Instant;
 
 use super::compiler::Purpose;
 use super::interpreted::InterpretedStep;
@@ -46,8 +47,16 @@ impl<'a> Batch<'a> {
 
 type Out<'o, E> = &'o mut dyn FnMut(&[Value]) -> Result<(), E>;
 
+/// Some of a chain's steps, in one kernel.
+struct Fused {
+    steps: Vec<Step>,
+    instance: Instance,
+    arena: Arena,
+    waiting: Vec<Value<'static>>,
+}
+
 enum Segment {
-    Compiled { instance: Box<Instance>, arena: Arena, waiting: Vec<Value<'static>> },
+    Compiled(Box<Fused>),
     Interpreted(Vec<InterpretedStep>),
 }
 
@@ -75,11 +84,13 @@ impl Chain {
             let purpose = Purpose::Steps { steps, from_range: from_range && segments.is_empty() };
             match self.runtime.instance(purpose, steps.iter().map(|step| &step.origin), self.partition) {
                 Ok(instance) => {
-                    segments.push(Segment::Compiled {
-                        instance: Box::new(instance),
+                    let fused_steps = Fused {
+                        steps: steps.to_vec(),
+                        instance,
                         arena: Arena::new(),
                         waiting: vec![Value::UNIT; self.batch],
-                    });
+                    };
+                    segments.push(Segment::Compiled(Box::new(fused_steps)));
                     (rest, fused) = (&rest[steps.len()..], MAX_FUSED);
                 }
                 Err(refusal) if refusal.part > 0 => fused = refusal.part,
@@ -106,11 +117,26 @@ impl Chain {
             self.plan = Some((from_range, self.segments(from_range)));
         }
         let segments = self.plan.as_mut().map_or(&mut [][..], |(_, segments)| segments);
-        through_segments(segments, input, &self.interrupt, out)
+        through_segments(&self.runtime, segments, input, &self.interrupt, out)
+    }
+}
+
+impl Fused {
+    fn push<E: From<ScriptError>>(&mut self, runtime: &Runtime, input: Batch, out: Out<E>) -> Result<(), E> {
+        let (started, mut stopped) = (self.instance.observing().map(|_| Instant::now()), None);
+        self.arena.reset();
+        let mut sink = |records: &[Value]| out(records).map_err(|error| stopped = Some(error)).is_ok();
+        let result = self.instance.push(&self.arena, input, &mut self.waiting, &mut sink);
+        if let Some(started) = started.filter(|_| result.is_ok()) {
+            let purpose = Purpose::Steps { steps: &self.steps, from_range: matches!(input, Batch::Range { .. }) };
+            runtime.warm(&mut self.instance, purpose, started.elapsed());
+        }
+        stopped.map_or_else(|| Ok(result?), Err)
     }
 }
 
 fn through_segments<E: From<ScriptError>>(
+    runtime: &Runtime,
     segments: &mut [Segment],
     input: Batch,
     interrupt: &Interrupt,
@@ -122,16 +148,9 @@ fn through_segments<E: From<ScriptError>>(
             Batch::Range { .. } => input.pieces(1).try_for_each(|one| out(&[one.first()])),
         };
     };
-    let mut next = |records: &[Value]| through_segments(rest, Batch::Values(records), interrupt, out);
+    let mut next = |records: &[Value]| through_segments(runtime, rest, Batch::Values(records), interrupt, out);
     match segment {
-        Segment::Compiled { instance, arena, waiting } => input.pieces(BATCH).try_for_each(|piece| {
-            let mut stopped = None;
-            arena.reset();
-            let result = instance.push(arena, piece, waiting, &mut |records| {
-                next(records).map_err(|error| stopped = Some(error)).is_ok()
-            });
-            stopped.map_or_else(|| Ok(result?), Err)
-        }),
+        Segment::Compiled(fused) => input.pieces(BATCH).try_for_each(|piece| fused.push(runtime, piece, &mut next)),
         Segment::Interpreted(steps) => input.pieces(1).try_for_each(|one| {
             if interrupt.load(Ordering::Relaxed) {
                 return Err(ScriptError::interrupted().into());

@@ -1,11 +1,13 @@
 //! Makes closures ready to run, and keeps the code that it has compiled.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
+use hashbrown::HashSet;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 
-use super::compiler::{Purpose, Refusal, Signature, compile};
+use super::compiler::{Purpose, Refusal, Signature, Tier, Way, compile};
 use super::native::{Instance, Kernel};
 use super::{Callable, Chain, Origin, Step};
 use crate::lang::{Closure, Site};
@@ -13,18 +15,32 @@ use crate::lang::{Closure, Site};
 /// The most kernels kept for reuse. Each takes a page or two, and the one that was used longest ago goes first.
 const MAX_KERNELS: usize = 256;
 
+/// Code that has run this long is worth compiling again, which takes about as long.
+const HOT: Duration = Duration::from_millis(4);
+
+/// What all tasks together have seen of a kernel for steps, and the refined kernel that came of it.
+#[derive(Default)]
+pub(super) struct Warming {
+    seen: Mutex<(Duration, HashSet<Way>)>,
+    refined: OnceLock<Option<Arc<Kernel>>>,
+}
+
 type Compiled = Arc<OnceLock<Result<Arc<Kernel>, Refusal>>>;
+
+/// By signature, the one used last at the end.
+type Kernels = IndexMap<Vec<u64>, Compiled>;
 
 /// Clones share their code.
 #[derive(Clone)]
 pub struct Runtime {
     /// `None` if every closure is to be interpreted.
-    kernels: Option<Arc<Mutex<IndexMap<Vec<u64>, Compiled>>>>,
+    kernels: Option<Arc<Mutex<Kernels>>>,
+    pub(super) hot: Duration,
 }
 
 impl Runtime {
     pub fn new(compile: bool) -> Self {
-        Self { kernels: compile.then(Arc::default) }
+        Self { kernels: compile.then(Arc::default), hot: HOT }
     }
 
     /// Steps fused into one loop. `partition` seeds `rand()`. With `one_by_one`, each record is passed on before the
@@ -66,7 +82,25 @@ impl Runtime {
             }
             compiled
         };
-        compiled.get_or_init(|| compile(purpose).map(Arc::new)).clone()
+        let tier = if matches!(purpose, Purpose::Steps { .. }) { Tier::Observing } else { Tier::General };
+        let kernel = compiled.get_or_init(|| compile(purpose, tier).map(Arc::new)).clone()?;
+        Ok(kernel.warming.refined.get().cloned().flatten().unwrap_or(kernel))
+    }
+
+    /// Notes that `instance` has run for a while longer, and gives it refined code once its kernel is hot.
+    pub(super) fn warm(&self, instance: &mut Instance, purpose: Purpose, elapsed: Duration) {
+        let Some(warming) = instance.observing().map(|kernel| &kernel.warming) else { return };
+        let refined = warming.refined.get().cloned().or_else(|| {
+            // Another task may be compiling, and there is no need to wait for it.
+            let mut seen = warming.seen.try_lock()?;
+            seen.0 += elapsed;
+            seen.1.extend(instance.ways_taken());
+            let refine = || compile(purpose, Tier::Refined(&seen.1)).ok().map(Arc::new);
+            (seen.0 >= self.hot).then(|| warming.refined.get_or_init(refine).clone())
+        });
+        if let Some(kernel) = refined.flatten() {
+            instance.switch_to(kernel);
+        }
     }
 
     /// Compiled code for one task. `origins` has one for each part of the kernel.

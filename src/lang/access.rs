@@ -102,8 +102,13 @@ fn follow(context: &NativeCallContext, base: &Dynamic, path: &[Dynamic], goal: G
     }
     if link.is_field {
         let name = key.to_string();
-        if let Some(broadcast) = base.read_lock::<Broadcast>().filter(|_| name == "value" && goal == Goal::Read) {
-            return go_on(broadcast.dynamic()?);
+        if let Some(broadcast) = base.read_lock::<Broadcast>().filter(|_| name == "value") {
+            return follow(
+                context,
+                broadcast.dynamic()?,
+                rest,
+                if goal == Goal::Probe { Goal::ProbeComputed } else { goal },
+            );
         }
         return match property(context, base, &name) {
             Ok(value) => go_on_from_copy(value),

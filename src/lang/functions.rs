@@ -45,6 +45,11 @@ impl Functions {
             .filter(move |known| known.function.name.as_deref() == Some(name) && known.function.params.len() == params)
     }
 
+    /// Whether a name that is no variable stands for a function.
+    pub fn is_value(&self, name: &str) -> bool {
+        self.named(name).next().is_some() || super::library::is_passable(name)
+    }
+
     /// The `fn` that `name(...)` calls with this many arguments.
     pub fn function(&self, name: &str, arguments: usize) -> Option<&Arc<Function>> {
         self.matching(name, arguments).map(|known| &known.function).find(|function| function.this_type.is_none())

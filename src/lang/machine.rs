@@ -96,8 +96,7 @@ impl Machine {
                 return Ok(None);
             }
             let program = known.0.read();
-            let function =
-                || program.functions.named(name).next().and_then(|_| FnPtr::new(name).ok()).map(Dynamic::from);
+            let function = || program.functions.is_value(name).then(|| FnPtr::new(name).ok().map(Dynamic::from))?;
             Ok(program.globals.get(name).cloned().or_else(function))
         });
         engine.on_missing_function(|name, args, is_method, mut context| {

@@ -82,6 +82,15 @@ impl Arena {
         fits
     }
 
+    /// Shortens the newest allocation.
+    ///
+    /// # Safety
+    /// `new_end` must be within the newest allocation, and nothing past it may be used.
+    #[inline]
+    pub(crate) unsafe fn give_back(&self, new_end: usize) {
+        self.next.set(new_end.next_multiple_of(8));
+    }
+
     #[cold]
     fn add_chunk(&self, bytes: usize) {
         let mut chunks = self.chunks.borrow_mut();

@@ -126,7 +126,7 @@ impl<'a, 's> Editor<'a, 's> {
         self.reserve(more.len())?;
         // SAFETY: there is room, and nobody reads past `len`; two texts in a row are a text.
         unsafe {
-            self.slot.start::<u8>().add(len).copy_from_nonoverlapping(more.as_ptr(), more.len());
+            super::strings::copy_bytes(more.as_bytes(), self.slot.start::<u8>().add(len));
             self.set_len(len + more.len());
         }
         Ok(())

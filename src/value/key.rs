@@ -25,11 +25,11 @@ pub fn compare_int_float(n: i64, x: f64) -> Option<Ordering> {
 
 /// `1` equals `1.0`, `0.0` equals `-0.0`, and NaN equals NaN.
 impl PartialEq for Value<'_> {
-    #[inline]
+    #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
-        match (self.tag(), other.tag()) {
-            (Tag::Int, Tag::Int) => self.as_int() == other.as_int(),
-            (Tag::Str, Tag::Str) => self.as_str() == other.as_str(),
+        match (self.view(), other.view()) {
+            (View::Int(a), View::Int(b)) => a == b,
+            (View::Str(a), View::Str(b)) => super::strings::same_bytes(a.as_bytes(), b.as_bytes()),
             _ => equal(*self, *other),
         }
     }

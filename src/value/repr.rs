@@ -273,7 +273,10 @@ impl Arena {
 
     #[inline]
     pub fn str(&self, text: &str) -> Value<'_> {
-        Value::pointing(Tag::Str, self.slice(text.as_bytes()).as_ptr(), text.len())
+        let start = self.alloc(text.len());
+        // SAFETY: the room is fresh, and as long as the text.
+        unsafe { super::strings::copy_bytes(text.as_bytes(), start) };
+        Value::pointing(Tag::Str, start, text.len())
     }
 
     /// A copy of `text`, changed in place.
@@ -283,22 +286,6 @@ impl Arena {
         let copy = unsafe { std::str::from_utf8_unchecked_mut(self.slice(text.as_bytes())) };
         edit(copy);
         Value::str(copy)
-    }
-
-    /// The pieces, one after another.
-    #[inline]
-    pub fn concat(&self, pieces: &[&str]) -> Value<'_> {
-        let len = pieces.iter().map(|piece| piece.len()).sum();
-        let start = self.alloc(len);
-        let mut at = start;
-        for piece in pieces {
-            // SAFETY: the room is fresh and as long as all the pieces.
-            unsafe {
-                at.copy_from_nonoverlapping(piece.as_ptr(), piece.len());
-                at = at.add(piece.len());
-            }
-        }
-        Value::pointing(Tag::Str, start, len)
     }
 
     /// An array of these items. Their own contents stay where they are.

@@ -58,7 +58,7 @@ impl Compiler<'_, '_> {
             return self.follow(&place);
         }
         let root = match &expr.path().0.kind {
-            Kind::Var(name) if self.functions().named(name).next().is_some() => {
+            Kind::Var(name) if self.functions().is_value(name) => {
                 Val::Callback(Rc::new(Callback { target: Target::Named(name.clone()), curried: Vec::new() }))
             }
             Kind::Var(name) => return self.refuse(format!("`{name}` is not known")),
@@ -146,6 +146,7 @@ impl Compiler<'_, '_> {
     }
 
     /// Goes on if every one of `conds` holds, each worked out only if those before it do.
+    #[track_caller]
     fn if_all(
         &mut self,
         conds: &[&dyn Fn(&mut Self) -> Emit<Cond>],
@@ -158,9 +159,10 @@ impl Compiler<'_, '_> {
             self.unless(cond, |this| this.arrive(&mut failures, Ok(Val::Unit)).and(Err(super::Stop::Diverged)))
         });
         let mut join = super::builder::Join::default();
-        let result = tested.and_then(|()| yes(self));
+        let test = std::panic::Location::caller();
+        let result = tested.and_then(|()| self.take_way(test, true)).and_then(|()| yes(self));
         self.arrive(&mut join, result)?;
-        let result = self.meet(failures).and_then(|_| no(self));
+        let result = self.meet(failures).and_then(|_| self.take_way(test, false)).and_then(|()| no(self));
         self.arrive(&mut join, result)?;
         self.meet(join)
     }
@@ -268,7 +270,7 @@ impl Compiler<'_, '_> {
             let pair = this.all_words([key, &val])?;
             let mut words = vec![this.constant(*link), slot, this.on_stack(&pair)];
             words.extend(op.map(|op| this.int(op as u8)));
-                        this.call(if op.is_some() { helper!(update_at) } else { helper!(store) }, &words)?;
+            this.call(if op.is_some() { helper!(update_at) } else { helper!(store) }, &words)?;
             Ok(Val::Int(this.int(0)))
         })?;
         // The helpers have done it all, and give no address.

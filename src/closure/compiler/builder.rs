@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::mem::offset_of;
+use std::panic::Location;
 use std::sync::Arc;
 
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -68,6 +69,8 @@ pub(super) struct Compiler<'c, 'u> {
     pub written: Vec<usize>,
     /// How many places so far may allocate.
     pub allocations: usize,
+    /// While a closure that can be started again is being compiled, the paths that do so.
+    pub restarts: Option<Join>,
     signatures: HashMap<usize, ir::SigRef>,
 }
 
@@ -99,6 +102,7 @@ impl<'c, 'u> Compiler<'c, 'u> {
             inlined: Vec::new(),
             written: Vec::new(),
             allocations: 0,
+            restarts: None,
             signatures: HashMap::new(),
         };
         let trail = this.b.append_block_param(handler, I64);
@@ -173,8 +177,9 @@ impl<'c, 'u> Compiler<'c, 'u> {
         let (start, end) = (self.load(self.arena, Arena::NEXT_OFFSET), self.load(self.arena, Arena::END_OFFSET));
         let next = self.b.ins().iadd_imm_s(start, bytes as i64);
         let fits = self.compare(IntCC::UnsignedLessThanOrEqual, next, end);
-        let address = self.mostly(
+        let address = self.fork(
             fits,
+            true,
             |this| {
                 this.store(this.arena, Arena::NEXT_OFFSET, &[next]);
                 Ok(Val::Int(start))
@@ -291,7 +296,8 @@ impl<'c, 'u> Compiler<'c, 'u> {
         self.meet(join)
     }
 
-    pub fn choose(
+    /// A choice that the script makes.
+    pub fn decide(
         &mut self,
         cond: Cond,
         yes: impl FnOnce(&mut Self) -> Emit,
@@ -300,19 +306,52 @@ impl<'c, 'u> Compiler<'c, 'u> {
         self.fork(cond, false, yes, no)
     }
 
+    #[track_caller]
+    fn dispatch(
+        &mut self,
+        cond: Cond,
+        is_rare: bool,
+        yes: impl FnOnce(&mut Self) -> Emit,
+        no: impl FnOnce(&mut Self) -> Emit,
+    ) -> Emit {
+        let test = Location::caller();
+        if matches!(cond, Cond::Known(_)) {
+            return self.decide(cond, yes, no);
+        }
+        let is_rare = is_rare && !self.is_never_taken(test, true);
+        self.fork(
+            cond,
+            is_rare,
+            |this| this.take_way(test, true).and_then(|()| yes(this)),
+            |this| this.take_way(test, false).and_then(|()| no(this)),
+        )
+    }
+
+    /// A choice by the type of a value, which tends to go the same way every time.
+    #[track_caller]
+    pub fn choose(
+        &mut self,
+        cond: Cond,
+        yes: impl FnOnce(&mut Self) -> Emit,
+        no: impl FnOnce(&mut Self) -> Emit,
+    ) -> Emit {
+        self.dispatch(cond, false, yes, no)
+    }
+
     /// Like `choose`, where `cond` nearly always holds.
+    #[track_caller]
     pub fn mostly(
         &mut self,
         cond: Cond,
         yes: impl FnOnce(&mut Self) -> Emit,
         no: impl FnOnce(&mut Self) -> Emit,
     ) -> Emit {
-        self.fork(cond, true, yes, no)
+        self.dispatch(cond, true, yes, no)
     }
 
     /// Does `otherwise` in the rare case that `cond` does not hold.
     pub fn unless(&mut self, cond: Cond, otherwise: impl FnOnce(&mut Self) -> Emit) -> Emit<()> {
-        self.mostly(cond, |_| Ok(Val::Unit), |this| otherwise(this).map(|_| Val::Unit)).map(drop)
+        self.fork(cond, true, |_| Ok(Val::Unit), |this| otherwise(this).map(|_| Val::Unit)).map(drop)
     }
 
     /// The site of the current expression, and those of the calls around it.

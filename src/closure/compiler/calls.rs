@@ -210,7 +210,7 @@ impl<'u> Compiler<'_, 'u> {
             Style::OptionalMethod => self.has_tag(&found.0, Tag::Unit),
             _ => super::builder::Cond::Known(false),
         };
-        self.choose(
+        self.decide(
             is_absent,
             |_| Ok(Val::Unit),
             |this| {

@@ -93,7 +93,7 @@ impl Compiler<'_, '_> {
             Kind::Assign { target, op, value } => self.assignment(target, *op, value).map(|()| Val::Unit),
             Kind::If { test, then, otherwise } => {
                 let cond = self.test(test)?;
-                self.choose(cond, |this| this.expr(then), |this| this.expr(otherwise))
+                self.decide(cond, |this| this.expr(then), |this| this.expr(otherwise))
             }
             Kind::Switch { subject, arms } => self.switch(subject, arms),
             Kind::While { test, body } => self.while_loop(test, body),
@@ -129,11 +129,11 @@ impl Compiler<'_, '_> {
         if op == LogicOp::Coalesce {
             let left = self.expr(left)?;
             let is_missing = self.has_tag(&left, Tag::Unit);
-            return self.choose(is_missing, |this| this.expr(right), |_| Ok(left.clone()));
+            return self.decide(is_missing, |this| this.expr(right), |_| Ok(left.clone()));
         }
         let left = self.test(left)?;
         let goes_on = if op == LogicOp::And { left } else { self.not(left) };
-        self.choose(
+        self.decide(
             goes_on,
             |this| this.test(right).map(|right| this.truth(right)),
             |this| Ok(this.truth(Cond::Known(op == LogicOp::Or))),
@@ -190,9 +190,9 @@ impl Compiler<'_, '_> {
                     let take = |this: &mut Self| this.arrive(entry, Ok(Val::Unit)).and(Err(Stop::Diverged));
                     let guarded = |this: &mut Self| {
                         let passes = arm.guard.as_ref().map_or(Ok(Cond::Known(true)), |guard| this.test(guard))?;
-                        this.choose(passes, take, |_| Ok(Val::Unit))
+                        this.decide(passes, take, |_| Ok(Val::Unit))
                     };
-                    self.choose(matches, guarded, |_| Ok(Val::Unit))?;
+                    self.decide(matches, guarded, |_| Ok(Val::Unit))?;
                 }
             }
         }

@@ -87,13 +87,13 @@ impl Compiler<'_, '_> {
     }
 
     /// Calls a part's closure, and `check` on its result.
-    fn apply(&mut self, part: usize, args: &[Val], check: impl FnOnce(&mut Self, Val) -> Emit) -> Emit {
+    fn apply(&mut self, part: usize, args: &[Val], check: impl Fn(&mut Self, Val) -> Emit) -> Emit {
         self.blaming(part, args, |this, callback| {
             let args = this.offered(args)?;
-            match this.call_back(callback, args)? {
+            this.speculating(|this| match this.call_back(callback, args.clone())? {
                 result if result.is_abstract() => this.refuse("it gives a closure or a broadcast"),
                 result => check(this, result),
-            }
+            })
         })
     }
 
@@ -162,7 +162,7 @@ impl Compiler<'_, '_> {
                     Ok(this.truth(is_kept))
                 })?;
                 let is_kept = self.verdict(&verdict, Self::fail)?;
-                return self.choose(is_kept, |this| this.feed(steps, part + 1, value), |_| Ok(Val::Unit));
+                return self.decide(is_kept, |this| this.feed(steps, part + 1, value), |_| Ok(Val::Unit));
             }
             StepKind::FlatMap(_) | StepKind::FlatMapValues(_) => {
                 let items = self.apply(part, &args, |this, result| this.records_of(result, position))?;

@@ -36,7 +36,21 @@ impl Compiler<'_, '_> {
 
     /// Calls a function of the library that changes nothing.
     pub fn native(&mut self, name: &str, args: &[Val]) -> Emit {
-        self.call_site(CallSite::new(name, &tags(args)), args)
+        let general = |this: &mut Self| this.call_site(CallSite::new(name, &tags(args)), args);
+        let mut for_text = tags(args);
+        let Some(first @ None) = for_text.first_mut().filter(|_| self.restarts.is_some()) else { return general(self) };
+        *first = Some(Tag::Str);
+        // Refined code can then know what a method of text gives.
+        let site = CallSite::new(name, &for_text);
+        if site.result_tag(&for_text).is_none() || CallSite::new(name, &tags(args)).result_tag(&tags(args)).is_some() {
+            return general(self);
+        }
+        let is_text = self.has_tag(&args[0], Tag::Str);
+        let on_text = |this: &mut Self| {
+            let args = [&[this.narrowed(&args[0], Some(Tag::Str))], &args[1..]].concat();
+            this.call_site(site, &args)
+        };
+        self.choose(is_text, on_text, general)
     }
 
     /// Evaluates what a loop or an array method goes through. There, `chars()` can be an array from the start.

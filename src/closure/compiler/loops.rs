@@ -57,7 +57,7 @@ impl Compiler<'_, '_> {
     }
 
     fn stay_while(&mut self, cond: Cond) -> Emit {
-        self.choose(cond, |_| Ok(Val::Unit), |this| this.leave_loop(Val::Unit))
+        self.decide(cond, |_| Ok(Val::Unit), |this| this.leave_loop(Val::Unit))
     }
 
     pub fn check_interrupt(&mut self) -> Emit<()> {

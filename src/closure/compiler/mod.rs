@@ -13,6 +13,7 @@ mod kernels;
 mod library;
 mod loops;
 mod operators;
+mod speculation;
 mod val;
 mod variables;
 
@@ -28,6 +29,7 @@ use cranelift_module::{FuncId, Module};
 use hashbrown::HashMap;
 
 pub(super) use captures::Signature;
+pub(super) use speculation::{Tier, Way};
 
 use super::Step;
 use super::native::Kernel;
@@ -94,6 +96,9 @@ struct Unit<'u> {
     closures: Vec<Option<&'u Arc<Closure>>>,
     /// For each variable that changes, the tag that it keeps, if any. This is what a new attempt learns from the last.
     changing: &'u mut HashMap<u64, Option<Tag>>,
+    tier: Tier<'u>,
+    /// The ways that the code notes as taken, in the order of their flags.
+    ways: Vec<Way>,
     outlined: Vec<Outlined>,
     trails: Vec<Vec<Site>>,
     field_caches: usize,
@@ -162,7 +167,7 @@ impl Unit<'_> {
     }
 }
 
-pub(super) fn compile(purpose: Purpose) -> Result<Kernel, Refusal> {
+pub(super) fn compile(purpose: Purpose, tier: Tier) -> Result<Kernel, Refusal> {
     let refusal = |reason: &str| Refusal { part: 0, site: Site::default(), reason: reason.to_owned() };
     let isa = ISA.as_ref().map_err(|reason| refusal(reason))?;
     let mut changing = HashMap::new();
@@ -173,6 +178,8 @@ pub(super) fn compile(purpose: Purpose) -> Result<Kernel, Refusal> {
             module: &mut module,
             closures: purpose.closures(),
             changing: &mut changing,
+            tier,
+            ways: Vec::new(),
             outlined: Vec::new(),
             trails: Vec::new(),
             field_caches: 0,
@@ -180,8 +187,8 @@ pub(super) fn compile(purpose: Purpose) -> Result<Kernel, Refusal> {
         };
         match unit.compile(purpose) {
             Ok(entry) => {
-                let Unit { trails, field_caches, constants, .. } = unit;
-                return Ok(Kernel::new(module, entry, trails, field_caches, constants));
+                let Unit { trails, ways, field_caches, constants, .. } = unit;
+                return Ok(Kernel::new(module, entry, trails, ways, field_caches, constants));
             }
             Err(Stop::Widened) => {}
             Err(Stop::Refused(refusal)) => return Err(refusal),

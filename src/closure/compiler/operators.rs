@@ -170,9 +170,22 @@ impl Compiler<'_, '_> {
             are_ints,
             |this| this.int_arithmetic(op, a, b),
             |this| {
-                let takes_floats = op as u8 <= BinaryOp::Power as u8;
-                let are_numbers = if takes_floats { this.are_numbers(a, b) } else { Cond::Known(false) };
-                this.mostly(are_numbers, |this| this.float_arithmetic(op, a, b), otherwise)
+                if op as u8 > BinaryOp::Power as u8 {
+                    return otherwise(this);
+                }
+                // What is not known to be an int is usually a float, which then needs no converting.
+                let [is_a, is_b] = [a, b].map(|val| {
+                    if matches!(val, Val::Int(_)) { Cond::Known(true) } else { this.has_tag(val, Tag::Float) }
+                });
+                let are_floats = this.both(is_a, is_b);
+                let as_floats = |this: &mut Self| {
+                    let [a, b] = [a, b].map(|val| this.narrowed(val, Some(Tag::Float)));
+                    this.float_arithmetic(op, &a, &b)
+                };
+                this.choose(are_floats, as_floats, |this| {
+                    let are_numbers = this.are_numbers(a, b);
+                    this.mostly(are_numbers, |this| this.float_arithmetic(op, a, b), otherwise)
+                })
             },
         )
     }
@@ -327,7 +340,7 @@ impl Compiler<'_, '_> {
             }
             Ok(this.truth(same))
         };
-        let same = self.choose(is_as_long, same_bytes, |this| Ok(this.truth(Cond::Known(false))))?;
+        let same = self.decide(is_as_long, same_bytes, |this| Ok(this.truth(Cond::Known(false))))?;
         self.verdict(&same, Self::fail)
     }
 }

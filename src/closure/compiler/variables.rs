@@ -1,7 +1,5 @@
 //! Variables. One starts as just a name for a value; if the code turns out to change it, it gets storage.
 
-use std::hash::BuildHasher;
-
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I8;
 use cranelift_codegen::ir::{self, InstBuilder};
@@ -46,8 +44,7 @@ impl Compiler<'_, '_> {
     }
 
     pub fn declare(&mut self, name: &Name, val: Val) -> Emit<usize> {
-        let callers: Vec<_> = self.inlined.iter().map(|call| (call.site, call.function)).collect();
-        let key = foldhash::fast::FixedState::default().hash_one((self.part, callers, self.site, name));
+        let key = self.place_key((name, self.restarts.is_some()));
         let storage = match self.unit.changing.get(&key).map(|tag| common(*tag, val.tag())) {
             None => return Ok(self.add_variable(name, Storage::Fixed(val), Some(key))),
             Some(Some(tag)) if let Some(payload) = machine_type(tag) => {

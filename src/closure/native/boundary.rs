@@ -11,6 +11,8 @@ use cranelift_jit::JITModule;
 use parking_lot::Mutex;
 
 use super::FieldCache;
+use crate::closure::compiler::Way;
+use crate::closure::runtime::Warming;
 use crate::closure::{Batch, Origin};
 use crate::lang::{Chance, Closure, Interrupt, STACK_RESERVE, ScriptError, Site, interrupt};
 use crate::value::{Arena, Owned, Value};
@@ -38,6 +40,8 @@ pub struct Kernel {
     module: Mutex<Option<JITModule>>,
     /// For each place that can fail, its site and those of the calls around it.
     pub trails: Vec<Vec<Site>>,
+    ways: Vec<Way>,
+    pub(in crate::closure) warming: Warming,
     field_caches: usize,
     _constants: Vec<Arc<dyn Any + Send + Sync>>,
 }
@@ -48,12 +52,21 @@ impl Kernel {
         module: JITModule,
         entry: *const u8,
         trails: Vec<Vec<Site>>,
+        ways: Vec<Way>,
         field_caches: usize,
         constants: Vec<Arc<dyn Any + Send + Sync>>,
     ) -> Self {
         // SAFETY: the compiler gives every kernel this signature.
         let entry = unsafe { std::mem::transmute::<*const u8, Entry>(entry) };
-        Self { entry, module: Mutex::new(Some(module)), trails, field_caches, _constants: constants }
+        Self {
+            entry,
+            module: Mutex::new(Some(module)),
+            trails,
+            ways,
+            warming: Warming::default(),
+            field_caches,
+            _constants: constants,
+        }
     }
 }
 
@@ -72,6 +85,8 @@ pub struct Frame<'a> {
     pub interrupt: &'a AtomicBool,
     pub captures: *const Value<'static>,
     pub field_caches: *const FieldCache,
+    /// A flag for each of the kernel's ways.
+    pub taken: *const Cell<bool>,
     /// Where the next record goes, and the end of the room for records.
     pub out_next: *mut Value<'a>,
     pub out_end: *mut Value<'a>,
@@ -116,6 +131,7 @@ pub struct Instance {
     pub(super) parts: Vec<Part>,
     captures: Vec<Value<'static>>,
     pub(super) field_caches: Vec<FieldCache>,
+    taken: Vec<Cell<bool>>,
     interrupt: Interrupt,
     stack_limit: usize,
 }
@@ -133,8 +149,8 @@ impl Instance {
             chance: closure.filter(|f| f.uses_chance()).map(|f| Chance::new(f.seed, partition)),
             closure: closure.cloned(),
         };
-        let field_caches =
-            (0..kernel.field_caches).map(|_| FieldCache { shape: Cell::new(0), offset: Cell::new(0) }).collect();
+        let (field_caches, taken) =
+            (vec![FieldCache::default(); kernel.field_caches], vec![Cell::new(false); kernel.ways.len()]);
         let resources = Arc::new(Resources { kernel, captures });
         // SAFETY: `resources` keeps the contents for as long as we keep the values.
         let captures = resources.captures.iter().map(|value| unsafe { value.get().detach() }).collect();
@@ -145,9 +161,26 @@ impl Instance {
             parts: parts.map(part).collect(),
             captures,
             field_caches,
+            taken,
             interrupt: interrupt(),
             stack_limit,
         }
+    }
+
+    /// The kernel, if it notes the ways that it takes.
+    pub fn observing(&self) -> Option<&Arc<Kernel>> {
+        Some(&self.resources.kernel).filter(|_| !self.taken.is_empty())
+    }
+
+    pub(in crate::closure) fn ways_taken(&self) -> impl Iterator<Item = Way> {
+        self.resources.kernel.ways.iter().zip(&self.taken).filter(|(_, taken)| taken.get()).map(|(way, _)| *way)
+    }
+
+    /// Goes on with other code for the same closures.
+    pub fn switch_to(&mut self, kernel: Arc<Kernel>) {
+        (self.field_caches, self.taken) =
+            (vec![FieldCache::default(); kernel.field_caches], vec![Cell::new(false); kernel.ways.len()]);
+        self.resources = Arc::new(Resources { kernel, captures: self.resources.captures.clone() });
     }
 
     /// Makes a kernel of one closure go on with a stream of random numbers that the closure already has.
@@ -174,6 +207,7 @@ impl Instance {
             interrupt: &self.interrupt,
             captures: self.captures.as_ptr(),
             field_caches: self.field_caches.as_ptr(),
+            taken: self.taken.as_ptr(),
             out_start: out.start.cast(),
             out_next: out.start.cast(),
             out_end: out.end.cast(),

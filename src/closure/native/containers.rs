@@ -8,7 +8,7 @@ use crate::lang::{Link, ScriptError, as_array};
 use crate::value::{Arena, Editor, Fields, Tag, Value, View};
 
 /// Where one `r.name` last found its field: rows that share that shape have it at the same offset.
-#[repr(C)]
+#[derive(Clone, Default)]
 pub struct FieldCache {
     pub shape: Cell<usize>,
     pub offset: Cell<usize>,

@@ -45,6 +45,9 @@ fn adds_as_printed(value: &Value) -> bool {
 }
 
 pub fn binary<'a>(arena: &'a Arena, op: BinaryOp, left: Value<'a>, right: Value<'a>) -> Outcome<'a> {
+    if (op, left.tag(), right.tag()) == (BinaryOp::Add, Tag::Str, Tag::Str) {
+        return template(arena, &[left, right]);
+    }
     let is_plain = left.tag() != Tag::Foreign && right.tag() != Tag::Foreign;
     if op.is_comparison() && is_plain {
         return compare::apply(op, left, right).map(Value::bool);

@@ -123,7 +123,9 @@ fn compare(
         let script = script(&mut Generator::new(seed));
         // The parser refuses some ill-typed literals.
         let Ok((closures, records)) = load(&script) else { continue };
-        let runtime = Runtime::new(true);
+        // Code is refined after its first record, so that the others put its guesses to the test.
+        let mut runtime = Runtime::new(true);
+        runtime.hot = std::time::Duration::ZERO;
         let (got, want) = (
             run(&runtime, &closures, records.items(), seed),
             run(&Runtime::new(false), &closures, records.items(), seed),

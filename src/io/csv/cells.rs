@@ -139,14 +139,10 @@ pub(super) fn plain_float(text: &str) -> Option<f64> {
 }
 
 /// A copy with one quote for each two.
-fn unescape<'a>(text: &str, arena: &'a Arena) -> Value<'a> {
-    let (mut pieces, mut start) = (smallvec::SmallVec::<[&str; 16]>::new(), 0);
-    for quote in memchr::memchr_iter(b'"', text.as_bytes()).step_by(2) {
-        pieces.push(&text[start..=quote]);
-        start = quote + 2;
-    }
-    pieces.push(text.get(start..).unwrap_or_default());
-    arena.concat(&pieces)
+fn unescape<'a>(text: &'a str, arena: &'a Arena) -> Value<'a> {
+    let pieces = arena.split(text, "\"\"").as_array().unwrap_or_default();
+    // It is no longer than `text`, which is a value.
+    arena.joined(pieces, "\"").unwrap_or(Value::UNIT)
 }
 
 #[cfg(test)]

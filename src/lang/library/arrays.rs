@@ -46,14 +46,15 @@ pub const ALL: &[Native] = &[
     added("zip", &[Array, Array], Array, |arena, a| {
         Ok(arena.collect(a[0].items().iter().zip(a[1].items()).map(|(left, right)| arena.pair(*left, *right))))
     }),
-    added("sum", &[Array], Any, |_, a| sum(a[0].items())),
+    added("sum", &[Array], Any, |_, a| sum(a[0].items())).property(),
     added("mean", &[Array], Float, |_, a| {
         let items = not_empty("mean", a[0])?;
         let total = items.iter().try_fold(0.0, |total, item| item.as_number().map(|x| total + x).ok_or(*item));
         Ok(Value::float(total.map_err(|item| not_a_number("mean", item))? / items.len() as f64))
-    }),
-    added("min", &[Array], Any, |_, a| extreme(not_empty("min", a[0])?, Ordering::Less)),
-    added("max", &[Array], Any, |_, a| extreme(not_empty("max", a[0])?, Ordering::Greater)),
+    })
+    .property(),
+    added("min", &[Array], Any, |_, a| extreme(not_empty("min", a[0])?, Ordering::Less)).property(),
+    added("max", &[Array], Any, |_, a| extreme(not_empty("max", a[0])?, Ordering::Greater)).property(),
     added("join", &[Array], Text, |arena, a| join(arena, a[0].items(), "")),
     added("join", &[Array, Text], Text, |arena, a| join(arena, a[0].items(), a[1].text())),
     added("join", &[Array, Char], Text, |arena, a| join(arena, a[0].items(), a[1].letter().encode_utf8(&mut [0; 4]))),
@@ -140,6 +141,7 @@ fn sorted<'a>(arena: &'a Arena, items: &[Value<'a>], descending: bool) -> Outcom
 }
 
 /// An order among all values, which the standard sort insists on. It is the real order wherever there is one.
+#[inline]
 fn total_order(a: Value, b: Value) -> Ordering {
     let rank = |value: Value| if value.tag() == Tag::Float { Tag::Int } else { value.tag() };
     match (a.view(), b.view()) {

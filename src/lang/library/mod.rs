@@ -4,6 +4,7 @@
 //! interpreter runs them and the compiler inlines them.
 
 mod arrays;
+mod backtracker;
 mod bind;
 mod dict;
 mod numbers;
@@ -21,7 +22,7 @@ pub use patterns::Regex;
 pub use prelude::{calls_back, prelude};
 pub use ranges::as_array;
 pub(super) use ranges::with_ranges_expanded;
-pub use reference::{Entry, entries};
+pub use reference::{Entry, entries, is_passable};
 pub use support::{CAUGHT, CONDITION, COPY, IS_FN, METHOD, NO_PAIR, VISIT, caught, not_a_bool, renamed};
 
 use super::{ErrorKind, ScriptError};

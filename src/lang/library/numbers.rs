@@ -124,10 +124,19 @@ fn to_fixed<'a>(arena: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
     Ok(arena.str(&format!("{:.*}", places as usize, rounded(a[0].number(), places) + 0.0)))
 }
 
+/// The usual case: too few digits to overflow, and nothing else.
+#[inline]
+fn short_digits(text: &str) -> Option<i64> {
+    let digit = |byte: u8| Some(byte.wrapping_sub(b'0')).filter(|digit| *digit < 10);
+    (1..=18)
+        .contains(&text.len())
+        .then(|| text.bytes().try_fold(0, |n, byte| Some(n * 10 + i64::from(digit(byte)?))))?
+}
+
 #[inline]
 fn to_int(value: Value) -> Option<i64> {
     match value.view() {
-        View::Str(text) => text.parse().or_else(|_| text.trim().parse()).ok(),
+        View::Str(text) => short_digits(text).or_else(|| text.trim().parse().ok()),
         View::Int(n) => Some(n),
         View::Float(x) => exact_int(x),
         View::Char(c) => c.to_digit(10).map(i64::from),

@@ -1,6 +1,6 @@
 //! Regular expressions.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::sync::Arc;
 
 use regex::bytes::{CaptureLocations, RegexBuilder};
@@ -8,6 +8,7 @@ use rhai::{Dynamic, FuncRegistration, Module};
 use serde::{Deserialize, Serialize};
 
 use super::Type::{Any, Array, Bool, Pattern, Text};
+use super::backtracker::Backtracker;
 use super::{Argument, Native, Outcome, added, check_len, decline, truth};
 use crate::lang::ScriptError;
 use crate::value::{Arena, Value, View};
@@ -22,6 +23,8 @@ pub struct Regex(Arc<str>);
 struct Matcher {
     regex: regex::bytes::Regex,
     groups: CaptureLocations,
+    /// Only for ASCII text, and made when groups are first wanted.
+    backtracker: Option<OnceCell<Option<Backtracker>>>,
 }
 
 struct Compiled {
@@ -38,7 +41,7 @@ thread_local! {
 fn compile(pattern: &str) -> Result<Compiled, ScriptError> {
     let build = |unicode| {
         let regex = RegexBuilder::new(pattern).unicode(unicode).build()?;
-        Ok(Matcher { groups: regex.capture_locations(), regex })
+        Ok(Matcher { groups: regex.capture_locations(), regex, backtracker: (!unicode).then(OnceCell::new) })
     };
     // The matchers work on bytes; this refuses a pattern that could match half a character.
     let unicode = regex::Regex::new(pattern).and_then(|_| build(true)).map_err(|error: regex::Error| {
@@ -95,15 +98,7 @@ pub const ALL: &[Native] = &[
         search(a, |text, matcher| Ok(arena.collect(matches(text, matcher).map(|found| Value::str(&text[found])))))
     }),
     added("split", &[Text, Pattern], Array, |arena, a| search(a, |text, matcher| Ok(between(arena, text, matcher)))),
-    added("captures", &[Text, Pattern], Any, |arena, a| {
-        search(a, |text, Matcher { regex, groups }| {
-            if regex.captures_read(groups, text.as_bytes()).is_none() {
-                return Ok(Value::UNIT);
-            }
-            let group = |i| groups.get(i).and_then(|(start, end)| text.get(start..end)).map_or(Value::UNIT, Value::str);
-            Ok(arena.collect((0..groups.len()).map(group)))
-        })
-    }),
+    added("captures", &[Text, Pattern], Any, |arena, a| search(a, |text, matcher| Ok(captures(arena, text, matcher)))),
     added("replace", &[Text, Pattern, Text], Text, |arena, a| {
         search(a, |text, matcher| match a[2].text() {
             template if template.contains('$') => expand(arena, text, matcher, template),
@@ -112,6 +107,23 @@ pub const ALL: &[Native] = &[
     })
     .updating(),
 ];
+
+fn captures<'a>(arena: &'a Arena, text: &'a str, Matcher { regex, groups, backtracker }: &mut Matcher) -> Value<'a> {
+    let count = groups.len();
+    let pieces = |is_found: bool, span: &dyn Fn(usize) -> Option<(usize, usize)>| {
+        let piece = |group| span(group).and_then(|(start, end)| text.get(start..end)).map_or(Value::UNIT, Value::str);
+        if is_found { arena.collect((0..count).map(piece)) } else { Value::UNIT }
+    };
+    if let Some(cell) = backtracker {
+        cell.get_or_init(|| Backtracker::new(regex.as_str(), count));
+        if let Some(Some(quick)) = cell.get_mut()
+            && let Some(is_found) = quick.search(text)
+        {
+            return pieces(is_found, &|group| quick.group(group));
+        }
+    }
+    pieces(regex.captures_read(groups, text.as_bytes()).is_some(), &|group| groups.get(group))
+}
 
 fn between<'a>(arena: &'a Arena, text: &'a str, matcher: &Matcher) -> Value<'a> {
     let mut start = 0;

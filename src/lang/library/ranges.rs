@@ -2,11 +2,12 @@
 
 use std::ops::{Range, RangeInclusive};
 use std::sync::LazyLock;
+use std::sync::atomic::Ordering;
 
 use rhai::{AST, Array, Dynamic, Engine, EvalAltResult, Scope};
 
 use super::{Fallible, entries};
-use crate::lang::{ScriptError, changes_receiver, translate};
+use crate::lang::{ScriptError, changes_receiver, interrupt, translate};
 
 /// The longest range that is turned into an array.
 const MAX_EXPANDED: usize = 100_000_000;
@@ -21,7 +22,10 @@ fn expand(items: impl Iterator<Item = i64>) -> Result<Array, ScriptError> {
         let error = ScriptError::new(format!("a range of more than {MAX_EXPANDED} numbers cannot be used as an array"));
         return Err(error.help("loop over it with `for`, or make it an RDD with `sc.range`"));
     }
-    Ok(items.map(Dynamic::from).collect())
+    let interrupt = interrupt();
+    items
+        .map(|n| if interrupt.load(Ordering::Relaxed) { Err(ScriptError::interrupted()) } else { Ok(n.into()) })
+        .collect()
 }
 
 /// The items of an array, a range or `chars()`; `None` for anything else.
@@ -74,5 +78,7 @@ pub fn with_ranges_expanded(
         *args[0] = range;
     }
     // The first error has the position, and the types as they were written.
-    Some(result).filter(|result| !result.as_ref().is_err_and(|error| matches!(**error, EvalAltResult::ErrorFunctionNotFound(..))))
+    Some(result).filter(|result| {
+        !result.as_ref().is_err_and(|error| matches!(**error, EvalAltResult::ErrorFunctionNotFound(..)))
+    })
 }

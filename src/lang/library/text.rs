@@ -155,7 +155,8 @@ fn pad<'a>(arena: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
         return Err(decline());
     }
     check_len(missing)?;
-    Ok(arena.concat(&[text, &filler.chars().cycle().take(missing).collect::<String>()]))
+    let padding: String = filler.chars().cycle().take(missing).collect();
+    arena.joined(&[a[0], Value::str(&padding)], "").ok_or_else(decline)
 }
 
 /// Whether a separator that is not in the text was surely meant as a pattern.

@@ -4,10 +4,10 @@ use jiff::fmt::strtime::{self, BrokenDownTime};
 use jiff::tz::{Offset, TimeZone};
 use jiff::{Timestamp, civil};
 
-use super::Type::{Int, Text};
+use super::Type::{Float, Int, Text};
 use super::{Argument, Native, Outcome, added};
 use crate::lang::ScriptError;
-use crate::value::{Arena, Value};
+use crate::value::{Arena, Value, exact_int};
 
 const ISO_8601: &str = "%Y-%m-%dT%H:%M:%SZ";
 
@@ -18,6 +18,9 @@ pub const ALL: &[Native] = &[
     added("format_time", &[Int], Text, format),
     added("format_time", &[Int, Text], Text, format),
     added("format_time", &[Int, Text, Text], Text, format),
+    added("format_time", &[Float], Text, format),
+    added("format_time", &[Float, Text], Text, format),
+    added("format_time", &[Float, Text, Text], Text, format),
 ];
 
 fn parse_iso(text: &str) -> Result<Timestamp, jiff::Error> {
@@ -67,8 +70,9 @@ fn parse<'a>(_: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
 }
 
 fn format<'a>(arena: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
+    let seconds = a[0].as_int().or_else(|| exact_int(a[0].number().floor())).unwrap_or(i64::MAX);
     let fail = |reason: jiff::Error| ScriptError::new(format!("format_time cannot write {}: {reason}", a[0]));
-    let time = Timestamp::from_second(a[0].whole())
+    let time = Timestamp::from_second(seconds)
         .map_err(|reason| fail(reason).help("times are in seconds, not milliseconds"))?;
     let zone = a.get(2).map_or(Ok(TimeZone::UTC), |name| TimeZone::get(name.text())).map_err(fail)?;
     let format = a.get(1).map_or(Ok(ISO_8601), |format| check_format(format.text()))?;
