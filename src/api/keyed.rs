@@ -19,7 +19,8 @@ impl Call<'_> {
         let most = parents.iter().try_fold(0, |most, rdd| rdd.partitions().map(|count| count.max(most)))?;
         let default = self.sc.conf().default_parallelism.unwrap_or(most);
         let largest = parents.iter().rev().filter_map(Rdd::partitioner).max_by_key(|known| known.partitions());
-        let is_near = |count: usize| f64::log10(most as f64) - f64::log10(count as f64) < 1.0;
+        // At exactly ten times, rounding decides. The system's logarithm rounds otherwise than the JVM's.
+        let is_near = |count: usize| libm::log10(most as f64) - libm::log10(count as f64) < 1.0;
         let is_enough = |count: usize| count > 0 && (is_near(count) || default <= count);
         Ok(largest.filter(|known| is_enough(known.partitions())).cloned().unwrap_or(Partitioner::Hash(default)))
     }

@@ -14,6 +14,7 @@ use ferro_shell::rdd::{RddId, ShuffleId};
 use rand::rngs::Xoshiro256PlusPlus as Chance;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
+use rayon::prelude::*;
 
 const ATTEMPTS: usize = 3;
 const INJECTED: &str = "an injected failure";
@@ -212,18 +213,22 @@ fn answers(lines: &[String], seed: u64, disturbed: bool, tally: &Arc<Tally>) -> 
 
 #[test]
 fn disturbed_programs_give_the_undisturbed_answers() {
-    let cases = std::env::var("CHAOS_CASES").map_or(40, |count| count.parse().unwrap());
+    let cases = std::env::var("CHAOS_CASES").map_or(100_u64, |count| count.parse().unwrap());
     let tally = Arc::new(Tally::default());
-    let check = || {
-        for seed in 0..cases {
-            let lines = program(&mut Chance::seed_from_u64(seed));
-            let wanted = answers(&lines, seed, false, &tally);
-            assert!(wanted.is_ok(), "seed {seed}: {wanted:?}\n{}", lines.join("\n"));
-            assert_eq!(answers(&lines, seed, true, &tally), wanted, "seed {seed}\n{}", lines.join("\n"));
-        }
+    let check = |seed| {
+        let lines = program(&mut Chance::seed_from_u64(seed));
+        let (wanted, got) = (answers(&lines, seed, false, &tally), answers(&lines, seed, true, &tally));
+        (wanted.is_err() || got != wanted).then(|| format!("seed {seed}\n{}\n{wanted:?}\n{got:?}", lines.join("\n")))
     };
-    let thread = std::thread::Builder::new().stack_size(lang::STACK_BYTES);
-    std::thread::scope(|scope| thread.spawn_scoped(scope, check).unwrap().join().unwrap());
+    let pool = rayon::ThreadPoolBuilder::new().stack_size(lang::STACK_BYTES).build().unwrap();
+    let mut wrong: Vec<_> = pool.install(|| (0..cases).into_par_iter().filter_map(check).collect());
+    wrong.sort_by_key(String::len);
+    assert!(
+        wrong.is_empty(),
+        "{} cases went wrong, such as\n{}",
+        wrong.len(),
+        wrong[..wrong.len().min(3)].join("\n\n")
+    );
     let seen = [&tally.fetch_failures, &tally.task_errors, &tally.spills, &tally.stopped_jobs].map(|n| n.load(Relaxed));
     println!("fetch failures, task errors, tasks that spilled, stopped jobs: {seen:?}");
     assert!(!seen.contains(&0), "some kind of trouble never happened: {seen:?}");

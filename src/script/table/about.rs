@@ -27,6 +27,10 @@ pub const METHODS: &[Method] = &[
         .says("The number of partitions, and so of tasks in a stage that ends here.")
         .example("sc.parallelize(1 to 10, 4).getNumPartitions", "4")
         .runs(|a| give(int(a.rdd()?.partitions()?))),
+    on_rdd(Other, &["partitions()"])
+        .says("The numbers of the partitions, as an array.")
+        .example("sc.parallelize(1 to 10, 3).partitions", "[0, 1, 2]")
+        .runs(|a| give(array((0..a.rdd()?.partitions()?).map(int)))),
     on_rdd(Other, &["partitioner()"])
         .says("What placed the keys, or `()` if nothing is known of them.")
         .example("sc.parallelize([[1, 2]]).groupByKey(3).partitioner", "HashPartitioner(3)")
