@@ -16,6 +16,8 @@ const SAMPLE_PER_PARTITION: f64 = 20.0;
 const MAX_SAMPLE: f64 = 1e6;
 /// Each input partition gives this many times its share, in case they are uneven.
 const OVERSAMPLING: f64 = 3.0;
+/// Fixed, so that the ranges depend on nothing but the records.
+const SEED: u64 = 1;
 
 impl Call<'_> {
     /// Starts a job to sample the keys, unless there is to be only one partition.
@@ -43,11 +45,9 @@ impl Call<'_> {
     fn sample_bounds(&self, rdd: &Rdd, partitions: usize) -> Result<Rows> {
         let wanted = (SAMPLE_PER_PARTITION * partitions as f64).min(MAX_SAMPLE);
         let size = (OVERSAMPLING * wanted / rdd.partitions()?.max(1) as f64).ceil() as usize;
-        // The seed depends on nothing but the program, so the ranges are the same on every run.
-        let seed = rdd.id() as u64;
         let label = "sampling keys to choose the ranges";
         let sketches =
-            self.summarise(&self.mapped(rdd, Op::Same, false), Action::Sketch { size, seed }, Some(label))?;
+            self.summarise(&self.mapped(rdd, Op::Same, false), Action::Sketch { size, seed: SEED }, Some(label))?;
         let count = |sketch| item(sketch, 0).as_number().unwrap_or(0.0);
         let fraction = (wanted / items(&sketches).map(count).sum::<f64>().max(1.0)).min(1.0);
         // Each sampled key is weighted by the number of records that it stands for.
@@ -63,7 +63,7 @@ impl Call<'_> {
         let mut resampled = Vec::new();
         if !skewed.is_empty() {
             let pruned = self.follow("PartitionPruningRDD", &self.step(rdd, StepKind::Keys), Op::Same, false);
-            let sample = self.sample(&pruned, false, fraction, !seed);
+            let sample = self.sample(&pruned, false, fraction, !SEED);
             let job = Job::new(&sample, skewed, Action::Collect, &self.origin);
             resampled = self.submit(job.labelled("sampling the largest partitions again"))?;
         }

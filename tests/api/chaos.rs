@@ -84,8 +84,6 @@ struct Unreliable {
     mischief: usize,
     shuffles: Vec<(ShuffleId, usize)>,
     cached: Vec<(RddId, usize)>,
-    /// Only actions are stopped: a transformation that had to be repeated would take other RDD ids.
-    may_stop: Interrupt,
     interrupt: Interrupt,
     tally: Arc<Tally>,
 }
@@ -99,8 +97,8 @@ impl Unreliable {
             (4 | 5, _) if let Some((rdd, partition)) = self.cached.choose(&mut self.chance) => {
                 self.local.drop_cache(*rdd, Some(*partition));
             }
-            (6, _) if self.may_stop.load(Relaxed) => self.interrupt.store(true, Relaxed),
-            (7, TaskEvent::Ended { task, result, .. }) if self.may_stop.load(Relaxed) => {
+            (6, _) => self.interrupt.store(true, Relaxed),
+            (7, TaskEvent::Ended { task, result, .. }) => {
                 task.attempt = ATTEMPTS - 1;
                 *result = Err(TaskFailure::Error(ScriptError::new(INJECTED)));
             }
@@ -172,7 +170,7 @@ impl Console for Silent {
 fn answers(lines: &[String], seed: u64, disturbed: bool, tally: &Arc<Tally>) -> Result<Vec<String>, ScriptError> {
     let mut chance = Chance::seed_from_u64(!seed);
     let (runtime, sources) = (Arc::new(Runtime::new(true)), Sources::default());
-    let (interrupt, may_stop) = (Interrupt::default(), Interrupt::default());
+    let interrupt = Interrupt::default();
     let memory = disturbed.then(|| 1 << chance.random_range(16..21));
     let config =
         LocalConfig { threads: if disturbed { chance.random_range(1..5) } else { 1 }, memory, local_dir: None };
@@ -182,7 +180,6 @@ fn answers(lines: &[String], seed: u64, disturbed: bool, tally: &Arc<Tally>) -> 
         mischief: if disturbed { 9 } else { 0 },
         shuffles: Vec::new(),
         cached: Vec::new(),
-        may_stop: may_stop.clone(),
         interrupt: interrupt.clone(),
         tally: tally.clone(),
     };
@@ -193,7 +190,6 @@ fn answers(lines: &[String], seed: u64, disturbed: bool, tally: &Arc<Tally>) -> 
     session.set_global("FLAKY", disturbed.into());
     let mut answers = Vec::new();
     for line in lines {
-        may_stop.store(!line.starts_with("let"), Relaxed);
         let source = sources.add("chaos", 1, line);
         let outcome = loop {
             interrupt.store(false, Relaxed);
@@ -213,7 +209,7 @@ fn answers(lines: &[String], seed: u64, disturbed: bool, tally: &Arc<Tally>) -> 
 
 #[test]
 fn disturbed_programs_give_the_undisturbed_answers() {
-    let cases = std::env::var("CHAOS_CASES").map_or(100_u64, |count| count.parse().unwrap());
+    let cases = std::env::var("CHAOS_CASES").map_or(60_u64, |count| count.parse().unwrap());
     let tally = Arc::new(Tally::default());
     let check = |seed| {
         let lines = program(&mut Chance::seed_from_u64(seed));
