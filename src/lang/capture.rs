@@ -207,7 +207,7 @@ pub(super) fn capture(
     let site = program.closures.get(pointer.fn_name()).map_or(call_site, |known| known.function.site);
     let mut gathered = Gathered::default();
     let callback = Capturer { program, context, gathered: &mut gathered, depth: 0 }.callback(pointer, site)?;
-    let Gathered { functions, globals, effects } = gathered;
+    let Gathered { functions, globals, effects, .. } = gathered;
     Ok(Closure { callback, functions, globals, seed, site, effects })
 }
 
@@ -216,6 +216,7 @@ struct Gathered {
     functions: Functions,
     globals: Vec<(Name, Captured)>,
     effects: Effects,
+    changing_methods: Vec<Name>,
 }
 
 struct Capturer<'c> {
@@ -237,7 +238,15 @@ fn free_variables(function: &Function) -> Vec<(Name, Site)> {
     free
 }
 
+fn is_plain_name(expr: &Expr) -> bool {
+    matches!(&expr.kind, Kind::Const(value) if value.get().as_str().is_some_and(rhai::is_valid_identifier))
+}
+
 impl Capturer<'_> {
+    fn changes(&self) -> Changes<'_> {
+        Changes { functions: &self.program.functions, methods: &self.gathered.changing_methods }
+    }
+
     fn callback(&mut self, pointer: &FnPtr, site: Site) -> Result<Callback, ScriptError> {
         let mut values = pointer.curry().iter();
         let code = match self.program.closures.get(pointer.fn_name()) {
@@ -297,9 +306,16 @@ impl Capturer<'_> {
 
     /// Follows the calls in a function, and refuses it if it changes what it captured.
     fn code(&mut self, function: &Function) -> Result<(), ScriptError> {
-        let (mut names, mut changed) = (Vec::new(), None);
+        let (mut names, mut changed, mut imported) = (Vec::new(), None, None);
         function.walk_scoped(&mut |expr, declared| {
             match &expr.kind {
+                Kind::Var(name) if name.contains("::") => imported = Some((name.clone(), expr.site)),
+                Kind::Call(call) if call.name.contains("::") => imported = Some((call.name.clone(), expr.site)),
+                // Any `fn` may be meant.
+                Kind::Call(call) if matches!(&*call.name, "Fn" | "eval") && !call.args.iter().all(is_plain_name) => {
+                    let known = self.program.functions.iter().filter_map(|function| function.name.as_deref());
+                    names.extend(known.chain([&*call.name]).map(str::to_owned));
+                }
                 Kind::Call(call) => names.push(call.name.to_string()),
                 // It may be given to `Fn`.
                 Kind::Const(value) => {
@@ -308,11 +324,17 @@ impl Capturer<'_> {
                 }
                 _ => {}
             }
-            let root = changed_place(expr, &self.program.functions, 0).and_then(Expr::place_root);
+            let root = self.changes().place(expr, 0).and_then(Expr::place_root);
             if let Some(root) = root.filter(|root| !declared.contains(root) && &***root != "this") {
                 changed.get_or_insert((root.clone(), expr.site));
             }
         });
+        if let Some((name, site)) = imported {
+            let error = ScriptError::new(format!("a task cannot use `{name}`: imported modules stay on the driver"));
+            return Err(error
+                .help("load the file with `:load` or `-i`, which makes its `fn`s the session's own")
+                .at(site));
+        }
         if let Some((name, site)) = changed {
             let error = ScriptError::new(format!(
                 "a task cannot change `{name}`: it has only a copy, so the change would be lost"
@@ -344,7 +366,15 @@ impl Capturer<'_> {
             Captured::Array(items.iter().map(|item| self.value(name, item, site)).collect::<Result<_, _>>()?)
         } else if let Ok(map) = value.as_map_ref() {
             let fields = map.iter().map(|(key, item)| Ok((key.as_str().into(), self.value(name, item, site)?)));
-            Captured::Map(fields.collect::<Result<_, ScriptError>>()?)
+            let fields: Vec<(Name, Captured)> = fields.collect::<Result<_, ScriptError>>()?;
+            for (key, field) in &fields {
+                if let Captured::Callback(Callback { code: Code::Lambda { function, .. }, .. }) = field
+                    && self.changes().changes_this(function, 0)
+                {
+                    self.gathered.changing_methods.push(key.clone());
+                }
+            }
+            Captured::Map(fields)
         } else if let Some(pointer) = value.read_lock::<FnPtr>() {
             Captured::Callback(self.callback(&pointer, site)?)
         } else if let Some(range) = value.read_lock::<Range<i64>>() {
@@ -378,24 +408,35 @@ impl Capturer<'_> {
     }
 }
 
-/// The place that this expression itself changes, if any.
-fn changed_place<'e>(expr: &'e Expr, functions: &Functions, depth: usize) -> Option<&'e Expr> {
-    // A method that calls itself on `this` changes nothing by that alone.
-    const MAX_METHOD_DEPTH: usize = 4;
-    let changes_this = |function: &Function| {
+/// Tells which expressions change a place.
+struct Changes<'c> {
+    functions: &'c Functions,
+    /// The fields of captured maps that hold a closure which changes its map.
+    methods: &'c [Name],
+}
+
+impl Changes<'_> {
+    /// `depth` counts the methods on the way here. One that calls itself changes nothing by that alone.
+    fn changes_this(&self, function: &Function, depth: usize) -> bool {
+        const MAX_METHOD_DEPTH: usize = 4;
         let is_this = |place: &Expr| place.place_root().is_some_and(|root| &**root == "this");
-        depth < MAX_METHOD_DEPTH
-            && function.body.any(|inner| changed_place(inner, functions, depth + 1).is_some_and(is_this))
-    };
-    match &expr.kind {
-        Kind::Assign { target, .. } => Some(target),
-        Kind::Call(call) if call.is_method() => {
-            let changes = match functions.called_by(call) {
-                Some(function) => changes_this(function),
-                None => changes_receiver(&call.name, call.args.len() - 1) && &*call.name != "for_each",
-            };
-            call.args.first().filter(|_| changes)
-        }
-        _ => None,
+        depth < MAX_METHOD_DEPTH && function.body.any(|inner| self.place(inner, depth + 1).is_some_and(is_this))
+    }
+
+    /// The place that this expression itself changes, if any.
+    fn place<'e>(&self, expr: &'e Expr, depth: usize) -> Option<&'e Expr> {
+        let call = match &expr.kind {
+            Kind::Assign { target, .. } => return Some(target),
+            Kind::Call(call) if call.is_method() => call,
+            _ => return None,
+        };
+        let changes = match (self.functions.called_by(call), &*call.name, call.args.last().map(|last| &last.kind)) {
+            (Some(function), ..) | (None, "for_each", Some(Kind::Lambda(function))) => {
+                self.changes_this(function, depth)
+            }
+            (None, "split", Some(Kind::Const(at))) => at.get().as_int().is_some(),
+            _ => changes_receiver(&call.name, call.args.len() - 1) || self.methods.contains(&call.name),
+        };
+        call.args.first().filter(|_| changes)
     }
 }

@@ -100,6 +100,12 @@ fn read(text: &str) -> Reader<'_> {
     reader
 }
 
+/// After a `|`, tells `|x|` and `|a, b|` from a bitwise or, which people write with spaces.
+fn starts_parameters(text: &str) -> bool {
+    let rest = text.trim_start_matches(|c: char| c.is_alphanumeric() || c == '_');
+    rest.len() < text.len() && !text.starts_with(|c: char| c.is_ascii_digit()) && rest.starts_with(['|', ','])
+}
+
 impl<'t> Reader<'t> {
     fn spelling(&self, token: &Token) -> &'t str {
         &self.text[token.span.clone()]
@@ -129,12 +135,16 @@ impl<'t> Reader<'t> {
     }
 
     fn could_start(&self, token: &Token) -> bool {
-        let spelling = self.spelling(token);
+        let (spelling, after) = (self.spelling(token), &self.text[token.span.end..]);
         match token.kind {
             TokenKind::Name | TokenKind::Number | TokenKind::Text => true,
             TokenKind::Keyword => !matches!(spelling, "else" | "catch" | "in" | "as" | "until"),
             TokenKind::Open => !matches!(spelling, "?[" | "${"),
-            _ => spelling == "!" || (spelling == "-" && !self.text[token.span.end..].starts_with(char::is_whitespace)),
+            _ => {
+                spelling == "!"
+                    || (spelling == "-" && !after.starts_with(char::is_whitespace))
+                    || (spelling == "|" && starts_parameters(after))
+            }
         }
     }
 
@@ -220,6 +230,7 @@ mod tests {
     #[test]
     fn a_line_break_ends_a_statement_that_could_end() {
         assert_eq!(statements("let a = 1 // one\n[a]\n(a)\n-a\n- a"), ["let a = 1", "[a]", "(a)", "-a\n- a"]);
+        assert_eq!(statements("a\n| b | c\n|x| x\n|k, v| k"), ["a\n| b | c", "|x| x", "|k, v| k"]);
         assert_eq!(statements("a\n  .b()\n  .c\nd +\n1"), ["a\n  .b()\n  .c", "d +\n1"]);
         assert_eq!(
             statements("if a\n{ 1 }\nelse { 2 } x; fn f() {} y"),

@@ -12,7 +12,7 @@ use super::shape::{fill_index, index_len, search};
 use super::{Arena, LEN_SHIFT, MAX_LEN, ROOM_MASK, ROOM_SHIFT, Shape, Tag, Value, ValueError, View, deeper};
 
 /// Small arrays grow without being copied again at once.
-const LEAST_ROOM: usize = 4;
+const LEAST_ROOM: usize = 8;
 
 impl<'a> Value<'a> {
     /// How many bytes or items fit in place; 0 if others may hold the value too.

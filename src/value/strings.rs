@@ -8,7 +8,7 @@ use std::fmt::Write;
 
 use wide::u8x16;
 
-use super::{Arena, MAX_LEN, Tag, Value};
+use super::{Arena, MAX_LEN, Tag, Value, View};
 
 /// Text up to this long is split with room set aside for a piece at every byte.
 const SHORT_TEXT: usize = 512;
@@ -115,7 +115,7 @@ impl Arena {
         for value in values {
             room = room.saturating_add(match value.tag() {
                 Tag::Str => value.raw_len(),
-                Tag::Int => INT_CHARS,
+                Tag::Int | Tag::Char => INT_CHARS,
                 _ => return self.joined(self.as_texts(values)?, separator),
             });
         }
@@ -132,17 +132,21 @@ impl Arena {
             if i > 0 && !separator.is_empty() {
                 add(separator);
             }
-            add(value.as_str().unwrap_or_else(|| digits.format(value.as_int().unwrap_or_default())));
+            match value.view() {
+                View::Str(text) => add(text),
+                View::Char(c) => add(c.encode_utf8(&mut [0; 4])),
+                _ => add(digits.format(value.as_int().unwrap_or_default())),
+            }
         }
         // SAFETY: the text is the newest allocation, and no more of it is used.
         unsafe { self.give_back(start.addr() + len) };
         Some(Value::pointing(Tag::Str, start, len))
     }
 
-    /// The same values, with text in place of each that is neither text nor an int.
+    /// The same values, with text in place of each that is not text, a char or an int.
     fn as_texts<'a>(&'a self, values: &[Value<'a>]) -> Option<&'a [Value<'a>]> {
         let (texts, mut buffer) = (self.slice(values), smallvec::SmallVec::<[u8; 64]>::new());
-        for value in texts.iter_mut().filter(|value| !matches!(value.tag(), Tag::Str | Tag::Int)) {
+        for value in texts.iter_mut().filter(|value| !matches!(value.tag(), Tag::Str | Tag::Int | Tag::Char)) {
             buffer.clear();
             write!(Bytes(&mut buffer), "{}", Some(*value).filter(|value| value.is_plain())?).ok()?;
             *value = self.str(str::from_utf8(&buffer).ok()?);

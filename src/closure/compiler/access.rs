@@ -147,7 +147,7 @@ impl Compiler<'_, '_> {
 
     /// Goes on if every one of `conds` holds, each worked out only if those before it do.
     #[track_caller]
-    fn if_all(
+    pub fn if_all(
         &mut self,
         conds: &[&dyn Fn(&mut Self) -> Emit<Cond>],
         yes: impl FnOnce(&mut Self) -> Emit,
@@ -262,6 +262,12 @@ impl Compiler<'_, '_> {
         };
         if place.keys.iter().any(|(_, link)| link.optional) {
             return self.refuse("it assigns through `?.`");
+        }
+        if key.text() == Some("tag")
+            && outer.is_empty()
+            && self.peek(place.variable).tag().is_some_and(|tag| tag != Tag::Map)
+        {
+            return self.refuse("it sets a value's tag");
         }
         let val = self.built(val)?;
         let slot = self.slot_within(place.variable, outer)?;

@@ -196,7 +196,6 @@ impl<'u> Compiler<'_, 'u> {
             // A variable is read after the arguments, and a path is checked before them too.
             Some(place) if place.keys.is_empty() => None,
             Some(place) => Some(self.follow(place)?),
-            None if library::calls_back(&call.name, rest.len()) => Some((self.items_operand(receiver)?, None)),
             None => Some((self.expr(receiver)?, None)),
         };
         let written = self.written.len();
@@ -298,6 +297,7 @@ impl<'u> Compiler<'_, 'u> {
             {
                 return run(this, "array", receiver.clone());
             }
+            let receiver = this.expanded(&receiver)?;
             let is_array = this.has_tag(&receiver, Tag::Array);
             let array = this.mostly(
                 is_array,

@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use cranelift_codegen::ir::InstBuilder;
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::types::{I8X16, I64};
+use cranelift_codegen::ir::{InstBuilder, MemFlagsData};
 
 use super::Emit;
 use super::access::{Found, Place};
@@ -12,14 +12,21 @@ use super::builder::{Compiler, Cond, MEMORY, helper};
 use super::calls::{Callback, Target};
 use super::val::Val;
 use crate::closure::native::{CallSite, Change};
-use crate::lang::library::{COPY, IS_FN, VISIT, natives};
-use crate::lang::tree::{BinaryOp, Call, Expr, Key, Kind};
+use crate::lang::library::{COPY, IS_FN, NUMBERS, Type, VISIT, natives};
+use crate::lang::tree::{BinaryOp, Call};
 use crate::lang::{Link, changes_receiver};
 use crate::value::{LEN_SHIFT, Owned, ROOM_SHIFT, Tag, Value};
 
 /// These look into the interpreter's own state.
 const INTERPRETER_ONLY: &[&str] =
     &["eval", "is_def_var", "is_def_fn", "is_shared", "tag", "set_tag", "get_fn_metadata_list", "Fn", "call", "curry"];
+
+/// Whether the function is one that takes an array, and that Rhai does not have for a range.
+fn takes_array(name: &str, arguments: usize) -> bool {
+    !matches!(name, "contains" | "is_empty")
+        && natives()
+            .any(|native| native.name == name && native.params.len() == arguments && native.params[0] == Type::Array)
+}
 
 fn tags(args: &[Val]) -> Vec<Option<Tag>> {
     args.iter().map(Val::tag).collect()
@@ -29,8 +36,12 @@ impl Compiler<'_, '_> {
     fn call_site(&mut self, site: CallSite, args: &[Val]) -> Emit {
         let tag = site.result_tag(&tags(args));
         let [start, count] = self.arguments(args)?;
+        let certain = site.certain(&tags(args)).map(|run| self.int(run as usize));
         let site = self.constant(site);
-        let result = self.call(helper!(call), &[site, start, count])?;
+        let result = match certain {
+            Some(run) => self.call(helper!(call_native), &[site, start, count, run])?,
+            None => self.call(helper!(call), &[site, start, count])?,
+        };
         Ok(self.narrowed(&result, tag))
     }
 
@@ -53,30 +64,13 @@ impl Compiler<'_, '_> {
         self.choose(is_text, on_text, general)
     }
 
-    /// Evaluates what a loop or an array method goes through. There, `chars()` can be an array from the start.
-    pub fn items_operand(&mut self, expr: &Expr) -> Emit {
-        let text = match &expr.kind {
-            Kind::Call(call)
-                if let ("chars", [text]) = (&*call.name, call.args.as_slice())
-                    && self.script_function(call).is_none() =>
-            {
-                text
-            }
-            Kind::Access(access)
-                if matches!(&access.key, Key::Field(name) if &**name == "chars") && self.is_text(&access.base) =>
-            {
-                &access.base
-            }
-            _ => return self.expr(expr),
-        };
-        let args = [self.expr(text)?];
-        self.at(expr.site, |this| {
-            this.call_site(CallSite::new("to_chars", &tags(&args)).known_to_rhai_as("chars"), &args)
-        })
-    }
-
-    fn is_text(&mut self, expr: &Expr) -> bool {
-        matches!(&expr.kind, Kind::Var(name) if self.lookup(name).is_some_and(|variable| self.peek(variable).tag() == Some(Tag::Str)))
+    /// The array of a range's numbers; anything else as it is.
+    pub fn expanded(&mut self, val: &Val) -> Emit {
+        if !matches!(val, Val::Range { .. }) {
+            return Ok(val.clone());
+        }
+        let numbers = self.sequence(val, Self::fail)?;
+        self.native(NUMBERS, &[Val::Int(numbers.start), Val::Int(numbers.count)])
     }
 
     pub fn receiver_items(&mut self, name: &str, receiver: &Val, rest: &[Val]) -> Emit {
@@ -95,6 +89,18 @@ impl Compiler<'_, '_> {
         }
         if call.is_method() && changes_receiver(name, rest.len()) {
             return self.change(name, place, found, rest);
+        }
+        // With a position, `split` cuts an array in two.
+        if let ("split", [at], Some(_)) = (name, rest.as_slice(), &place)
+            && found.0.tag() != Some(Tag::Str)
+            && at.tag().is_none_or(|tag| tag == Tag::Int)
+        {
+            let (is_position, args) = (self.has_tag(at, Tag::Int), [found.0.clone(), at.clone()]);
+            return self.choose(
+                is_position,
+                |this| this.change(name, place, found, rest),
+                |this| this.native(name, &args),
+            );
         }
         if let ("get", [key]) = (name, rest.as_slice()) {
             let link = Link { site: self.site, is_field: false, optional: false, lenient: true };
@@ -173,12 +179,12 @@ impl Compiler<'_, '_> {
         Some((Val::Int(start), Val::Int(self.b.ins().iadd_imm_s(len, i64::from(inclusive)))))
     }
 
-    /// Whether a range's ends are in order, and neither negative nor open.
+    /// Whether a range's ends are in order and not negative, and its length is an int.
     pub fn is_forward(&mut self, range: &Val) -> Cond {
-        let Val::Range { start, end, .. } = *range else { return Cond::Known(false) };
+        let Val::Range { start, end, inclusive } = *range else { return Cond::Known(false) };
         let (is_in_order, is_bounded) = (
             self.compare(IntCC::UnsignedLessThanOrEqual, start, end),
-            self.compare_with(IntCC::UnsignedLessThan, end, i64::MAX),
+            self.compare_with(IntCC::UnsignedLessThanOrEqual, end, i64::MAX - i64::from(inclusive)),
         );
         self.both(is_in_order, is_bounded)
     }
@@ -226,11 +232,18 @@ impl Compiler<'_, '_> {
                     |this| this.native(name, &args),
                 )
             }
+            (_, [range @ Val::Range { .. }, rest @ ..]) if takes_array(name, args.len()) => {
+                let array = self.expanded(range)?;
+                self.library_function(name, [&[array], rest].concat())
+            }
             ("len", [value]) => {
                 let is_array = self.has_tag(value, Tag::Array);
                 let elsewhere =
                     |this: &mut Self| this.native(name, &args).map(|len| this.narrowed(&len, Some(Tag::Int)));
-                self.choose(is_array, |this| this.length(value).map(Val::Int), elsewhere)
+                let is_text = self.has_tag(value, Tag::Str);
+                let of_other =
+                    |this: &mut Self| this.choose(is_text, |this| this.text_length(value, elsewhere), elsewhere);
+                self.choose(is_array, |this| this.length(value).map(Val::Int), of_other)
             }
             ("abs" | "to_int" | "to_float" | "sqrt" | "floor" | "ceiling", [value]) => self.of_number(name, value),
             ("min" | "max", [a, b]) => self.extreme(name, a, b),
@@ -240,6 +253,30 @@ impl Compiler<'_, '_> {
             }
             _ => self.native(name, &args),
         }
+    }
+
+    /// The number of chars in a text, which for a short one in ASCII is its number of bytes.
+    fn text_length(&mut self, text: &Val, elsewhere: impl FnOnce(&mut Self) -> Emit) -> Emit {
+        const BLOCK: i64 = 16;
+        const SMALLEST_PAGE: i64 = 4096;
+        let (len, start) = (self.length(text)?, self.payload(text)?);
+        let is_short = |this: &mut Self| {
+            let last = this.b.ins().iadd_imm_s(len, -1);
+            Ok(this.compare_with(IntCC::UnsignedLessThan, last, BLOCK))
+        };
+        // A block may be read past the text's end, as long as it stays within the page of the text's first byte.
+        let is_within_page = |this: &mut Self| {
+            let offset = this.b.ins().band_imm_u(start, SMALLEST_PAGE - 1);
+            Ok(this.compare_with(IntCC::UnsignedLessThanOrEqual, offset, SMALLEST_PAGE - BLOCK))
+        };
+        let is_ascii = |this: &mut Self| {
+            let block = this.b.ins().load(I8X16, MemFlagsData::new().with_notrap(), start, 0);
+            let high_bits = this.b.ins().vhigh_bits(I64, block);
+            let high_bits = this.b.ins().bor_imm_s(high_bits, 1 << BLOCK);
+            let ascii_bytes = this.b.ins().ctz(high_bits);
+            Ok(this.compare(IntCC::UnsignedGreaterThanOrEqual, ascii_bytes, len))
+        };
+        self.if_all(&[&is_short, &is_within_page, &is_ascii], |_| Ok(Val::Int(len)), elsewhere)
     }
 
     fn of_number(&mut self, name: &str, value: &Val) -> Emit {

@@ -221,7 +221,7 @@ impl Compiler<'_, '_> {
                     _ => self.native("range", &args)?,
                 }
             }
-            _ => self.items_operand(over)?,
+            _ => self.expr(over)?,
         };
         self.sequence(&val, |this| this.call_with(helper!(iterable), &[], &[&val]))
     }

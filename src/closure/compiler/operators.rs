@@ -247,6 +247,9 @@ impl Compiler<'_, '_> {
     }
 
     pub fn range(&mut self, op: BinaryOp, a: &Val, b: &Val) -> Emit {
+        // `start..` has no end.
+        let open_end = matches!((a, b), (Val::Int(_), Val::Unit)).then(|| Val::Int(self.int(i64::MAX)));
+        let b = open_end.as_ref().unwrap_or(b);
         let are_ints = self.both_have(a, b, Tag::Int);
         if matches!(are_ints, Cond::Known(false)) {
             return self.binary_elsewhere(op, a, b, None);

@@ -126,6 +126,11 @@ pub fn store<'a>(
         base.entry(key)?
     } else if let Some(position) = position(old, key, link) {
         base.item(position)?
+    } else if link.is_field && key.as_str() == Some("tag") {
+        return Err(ScriptError::new(format!(
+            "a record cannot carry a tag, so {} cannot be given one",
+            old.described()
+        )));
     } else {
         base.set(with_rhai(arena, |rhai| rhai.write(old.to_dynamic()?, key.to_dynamic()?, link, value.to_dynamic()?))?);
         None

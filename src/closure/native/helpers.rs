@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use super::boundary::Words;
 use super::{CallSite, FAILED, Frame, Lookup, containers, library, operators};
 use crate::closure::checks;
-use crate::lang::library::{Outcome, caught, not_a_bool};
+use crate::lang::library::{NativeFn, Outcome, caught, not_a_bool};
 use crate::lang::tree::{BinaryOp, UnaryOp};
 use crate::lang::{Chance, Link, ScriptError};
 use crate::value::{Arena, Editor, Owned, Value};
@@ -166,6 +166,11 @@ pub extern "C" fn update_at<'a>(
 
 pub extern "C" fn call<'a>(frame: &mut Frame<'a>, site: &CallSite, args: Args<'a>) -> Words {
     frame.attempt(|frame| site.call(frame.arena, args.get()))
+}
+
+#[allow(improper_ctypes_definitions, reason = "compiled code only hands the pointer on")]
+pub extern "C" fn call_native<'a>(frame: &mut Frame<'a>, site: &CallSite, args: Args<'a>, native: NativeFn) -> Words {
+    frame.attempt(|frame| site.run(native, frame.arena, args.get()))
 }
 
 /// Calls a method that changes its receiver, which is in `slot` and is also the first of `args`.

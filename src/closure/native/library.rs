@@ -3,7 +3,7 @@
 use rhai::{Dynamic, FnPtr};
 
 use super::containers;
-use crate::lang::library::{Native, Outcome, is_declined, natives};
+use crate::lang::library::{Native, NativeFn, Outcome, is_declined, natives};
 use crate::lang::tree::Name;
 use crate::lang::{Machine, ScriptError, as_array};
 use crate::value::{Arena, Editor, Tag, Value, View};
@@ -91,18 +91,23 @@ impl CallSite {
         }
     }
 
-    /// Gives Rhai another name than the overloads have.
-    pub fn known_to_rhai_as(self, name: &str) -> Self {
-        Self { name: name.into(), ..self }
-    }
-
-    /// The tag of the result, if the arguments' tags settle it.
-    pub fn result_tag(&self, known: &[Option<Tag>]) -> Option<Tag> {
+    /// The overloads that the call may mean, if the arguments' tags make sure that one of them fits.
+    fn possible(&self, known: &[Option<Tag>]) -> Option<&[Overload]> {
         let is_certain = |overload: &Overload| {
             let params = overload.native.params.iter().map(|param| param.tag());
             params.zip(known).all(|(param, known)| param.is_none() || (param == *known && param != Some(Tag::Foreign)))
         };
-        let possible = &self.overloads[..=self.overloads.iter().position(is_certain)?];
+        Some(&self.overloads[..=self.overloads.iter().position(is_certain)?])
+    }
+
+    /// The function to run, if the arguments' tags leave only one.
+    pub fn certain(&self, known: &[Option<Tag>]) -> Option<NativeFn> {
+        if let [only] = self.possible(known)? { Some(only.native.run) } else { None }
+    }
+
+    /// The tag of the result, if the arguments' tags settle it.
+    pub fn result_tag(&self, known: &[Option<Tag>]) -> Option<Tag> {
+        let possible = self.possible(known)?;
         let tag =
             |overload: &Overload| if overload.native.updates { Some(Tag::Unit) } else { overload.native.gives.tag() };
         tag(&possible[0]).filter(|first| possible.iter().all(|overload| tag(overload) == Some(*first)))
@@ -116,11 +121,16 @@ impl CallSite {
 
     #[inline]
     pub(super) fn call<'a>(&self, arena: &'a Arena, args: &[Value<'a>]) -> Outcome<'a> {
-        match self.overload(args).map(|native| (native.run)(arena, args)) {
-            Some(Ok(value)) => Ok(value),
-            Some(Err(error)) if !is_declined(&error) => Err(error),
-            _ => ask_rhai(arena, &self.name, args),
+        match self.overload(args) {
+            Some(native) => self.run(native.run, arena, args),
+            None => ask_rhai(arena, &self.name, args),
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn run<'a>(&self, native: NativeFn, arena: &'a Arena, args: &[Value<'a>]) -> Outcome<'a> {
+        native(arena, args)
+            .or_else(|error| if is_declined(&error) { ask_rhai(arena, &self.name, args) } else { Err(error) })
     }
 
     /// The value of `base.name`, if a native gives it.
@@ -190,6 +200,9 @@ impl CallSite {
                 (at..at + 1, &[][..], items[at])
             }
             (Change::Clear, View::Array(items), none) => (0..items.len(), none, Value::UNIT),
+            (Change::Append, View::Str(_), [more]) if let Some(more) = more.as_str() => {
+                return Ok(target.append_text(more).map(|()| Some(Value::UNIT))?);
+            }
             (Change::Set, View::Map(_) | View::Dict(_), [key, value]) if is_key(key) => {
                 target.entry(*key)?.into_iter().for_each(|mut item| item.set(*value));
                 return Ok(Some(Value::UNIT));

@@ -35,6 +35,7 @@ pub const ALL: &[Native] = &[
     })
     .updating(),
     added("sort", &[Array], Array, |arena, a| sorted(arena, a[0].items(), false)).updating(),
+    added("order", &[Array], Array, |arena, a| sorted(arena, a[0].items(), false)),
     added("sort_desc", &[Array], Array, |arena, a| sorted(arena, a[0].items(), true)).updating(),
     added("sort_by_key", &[Array], Array, |arena, a| {
         let keys = pairs("sort_by_key", a[0])?.into_iter().map(|(key, _)| key);
@@ -66,7 +67,16 @@ fn position(items: &[Value], wanted: Value) -> Result<Option<usize>, ScriptError
     if wanted.tag() == Tag::Foreign {
         return Err(decline());
     }
-    Ok(items.iter().position(|item| compare::same(*item, wanted)))
+    // Items are nearly always of the wanted type, and those that are scalars can be told apart by their words.
+    let is_exact = matches!(wanted.tag(), Tag::Int | Tag::Char);
+    let is_wanted = |item: &Value| {
+        if is_exact && item.words().0 == wanted.words().0 {
+            item.words() == wanted.words()
+        } else {
+            compare::same(*item, wanted)
+        }
+    };
+    Ok(items.iter().position(is_wanted))
 }
 
 fn part<'a>(array: Value<'a>, start: i64, len: i64) -> Outcome<'a> {

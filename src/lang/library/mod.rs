@@ -23,7 +23,7 @@ pub use prelude::{calls_back, prelude};
 pub use ranges::as_array;
 pub(super) use ranges::with_ranges_expanded;
 pub use reference::{Entry, entries, is_passable};
-pub use support::{CAUGHT, CONDITION, COPY, IS_FN, METHOD, NO_PAIR, VISIT, caught, not_a_bool, renamed};
+pub use support::{CAUGHT, CONDITION, COPY, IS_FN, METHOD, NO_PAIR, NUMBERS, VISIT, caught, not_a_bool, renamed};
 
 use super::{ErrorKind, ScriptError};
 use crate::value::{Arena, MAX_LEN, Tag, Value, ValueError};

@@ -39,6 +39,10 @@ pub const ALL: &[Native] = with_maths![
     twin("ceiling", &[Float], Float, |_, a| Ok(Value::float(a[0].number().ceil()))).property(),
     twin("round", &[Float], Float, |_, a| Ok(Value::float(a[0].number().round()))).property(),
     twin("int", &[Float], Float, |_, a| Ok(Value::float(a[0].number().trunc()))).property(),
+    // A column may happen to hold only whole numbers.
+    added("floor", &[Int], Float, |_, a| Ok(Value::float(a[0].number()))).property(),
+    added("ceiling", &[Int], Float, |_, a| Ok(Value::float(a[0].number()))).property(),
+    added("round", &[Int], Float, |_, a| Ok(Value::float(a[0].number()))).property(),
     twin("fraction", &[Float], Float, |_, a| Ok(Value::float(a[0].number().fract()))).property(),
     twin("is_nan", &[Float], Bool, |_, a| truth(a[0].number().is_nan())).property(),
     twin("is_finite", &[Float], Bool, |_, a| truth(a[0].number().is_finite())).property(),
@@ -62,6 +66,12 @@ pub const ALL: &[Native] = with_maths![
     twin("to_float", &[Int], Float, |_, a| Ok(Value::float(a[0].number()))),
     twin("to_float", &[Float], Float, |_, a| Ok(a[0])),
     twin("to_hex", &[Int], Text, |arena, a| Ok(arena.str(&format!("{:x}", a[0].whole())))),
+    twin("to_binary", &[Int], Text, |arena, a| Ok(arena.str(&format!("{:b}", a[0].whole())))),
+    twin("get_bit", &[Int, Int], Bool, |_, a| match a[1].whole() {
+        bit @ 0..64 => truth(a[0].whole() >> bit & 1 == 1),
+        _ => Err(decline()),
+    }),
+    twin("sign", &[Float], Int, |_, a| a[0].number().partial_cmp(&0.0).map(|side| Value::int(side as i64)).ok_or_else(decline)),
     added("round", &[Float, Int], Float, round),
     added("round", &[Int, Int], Float, round),
     added("to_fixed", &[Float, Int], Text, to_fixed),

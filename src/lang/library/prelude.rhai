@@ -170,3 +170,19 @@ fn map.drain(f) {
     this = kept;
     drained
 }
+
+fn array.order(f) {
+    let ordered = this;
+    ordered.sort(f);
+    ordered
+}
+
+fn array.order_by(f) {
+    this.order(f)
+}
+
+fn array.dedup(f) {
+    let kept = [];
+    for item in this { if kept.is_empty() || !f.call(kept[-1], item) { kept.push(item); } }
+    this = kept;
+}

@@ -4,40 +4,49 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
 
-use rhai::{AST, Array, Dynamic, Engine, EvalAltResult, Scope};
+use rhai::packages::{Package, StandardPackage};
+use rhai::{Array, Dynamic, Engine, EvalAltResult, GlobalRuntimeState};
 
-use super::{Fallible, entries};
-use crate::lang::{ScriptError, changes_receiver, interrupt, translate};
+use super::{Fallible, Outcome, entries};
+use crate::lang::{ScriptError, changes_receiver, interrupt};
+use crate::value::{Arena, Value};
 
 /// The longest range that is turned into an array.
 const MAX_EXPANDED: usize = 100_000_000;
 
-/// Ranges with a step, `chars()` and `bits()`, whose types Rhai keeps to itself.
+/// Ranges with a step, `chars(range)` and `bits()`, whose types Rhai keeps to itself.
 fn is_stream(value: &Dynamic) -> bool {
     value.is_variant() && ["StepRange", "CharsStream", "BitRange"].iter().any(|name| value.type_name().contains(name))
 }
 
-fn expand(items: impl Iterator<Item = i64>) -> Result<Array, ScriptError> {
-    if items.size_hint().0 > MAX_EXPANDED {
-        let error = ScriptError::new(format!("a range of more than {MAX_EXPANDED} numbers cannot be used as an array"));
-        return Err(error.help("loop over it with `for`, or make it an RDD with `sc.range`"));
-    }
+fn expand(items: impl Iterator<Item = impl Into<Dynamic>>) -> Result<Array, ScriptError> {
+    check_expandable(items.size_hint().0)?;
     let interrupt = interrupt();
-    items
-        .map(|n| if interrupt.load(Ordering::Relaxed) { Err(ScriptError::interrupted()) } else { Ok(n.into()) })
-        .collect()
+    let item = |(count, item): (usize, _)| match interrupt.load(Ordering::Relaxed) {
+        true => Err(ScriptError::interrupted()),
+        false => check_expandable(count).map(|()| Into::into(item)),
+    };
+    items.enumerate().map(item).collect()
+}
+
+fn check_expandable(len: usize) -> Result<(), ScriptError> {
+    if len <= MAX_EXPANDED {
+        return Ok(());
+    }
+    let error = ScriptError::new(format!("a range of more than {MAX_EXPANDED} numbers cannot be used as an array"));
+    Err(error.help("loop over it with `for`, or make it an RDD with `sc.range`"))
+}
+
+/// The array of a range's numbers, for compiled code, which has them as a start and a count.
+pub(super) fn numbers(arena: &Arena, start: i64, count: usize) -> Outcome<'_> {
+    check_expandable(count)?;
+    let items = arena.filled(count, Value::UNIT);
+    items.iter_mut().zip(0..).for_each(|(item, i)| *item = Value::int(start + i));
+    Ok(Value::array(items))
 }
 
 /// The items of an array, a range or `chars()`; `None` for anything else.
 pub fn as_array(value: &Dynamic) -> Option<Result<Array, ScriptError>> {
-    static COLLECT: LazyLock<(Engine, AST)> = LazyLock::new(|| {
-        let engine = Engine::new();
-        let code = format!(
-            "let all = []; for x in items {{ if all.len >= {MAX_EXPANDED} {{ throw `the range is too long for an array` }} all.push(x) }} all"
-        );
-        let ast = engine.compile(code).unwrap_or_default();
-        (engine, ast)
-    });
     if let Ok(items) = value.as_array_ref() {
         Some(Ok(items.clone()))
     } else if let Some(range) = value.read_lock::<Range<i64>>() {
@@ -45,11 +54,16 @@ pub fn as_array(value: &Dynamic) -> Option<Result<Array, ScriptError>> {
     } else if let Some(range) = value.read_lock::<RangeInclusive<i64>>() {
         Some(expand(range.clone()))
     } else {
-        is_stream(value).then(|| {
-            let mut scope = Scope::new();
-            scope.push_dynamic("items", value.flatten_clone());
-            COLLECT.0.eval_ast_with_scope(&mut scope, &COLLECT.1).map_err(|error| translate::plain(&error))
-        })
+        // Only a module that was imported tells how to go through a type.
+        static STANDARD: LazyLock<GlobalRuntimeState> = LazyLock::new(|| {
+            let (mut state, mut module) =
+                (Engine::new_raw().new_global_runtime_state(), (*StandardPackage::new().as_shared_module()).clone());
+            module.build_index();
+            state.push_import("standard", module);
+            state
+        });
+        let items = is_stream(value).then(|| STANDARD.get_iter(value.type_id()))??;
+        Some(expand(items(value.flatten_clone()).map_while(Result::ok)))
     }
 }
 

@@ -4,7 +4,7 @@ use std::any::TypeId;
 
 use rhai::{Array, Dynamic, FnPtr, ImmutableString, Module, NativeCallContext, Position};
 
-use super::Type::{self, Any, Bool, Text, Unit};
+use super::Type::{self, Any, Bool, Int, Text, Unit};
 use super::{Argument, Fallible, Native, Outcome, added, as_array, describe, register, truth};
 use crate::lang::machine::SharedProgram;
 use crate::lang::{ErrorKind, ScriptError, names_a_position, translate};
@@ -23,6 +23,8 @@ pub const METHOD: &str = "__method";
 /// See the prelude.
 pub const VISIT: &str = "__visit";
 pub const IS_FN: &str = "__is_fn";
+/// Takes a start and a count, and gives that many numbers.
+pub const NUMBERS: &str = "__numbers";
 
 /// Rhai's `print` and `debug` cannot fail, and so could not stop at a closed pipe.
 pub fn renamed(name: &str, arguments: usize) -> Option<&'static str> {
@@ -35,6 +37,9 @@ pub fn renamed(name: &str, arguments: usize) -> Option<&'static str> {
 
 pub const ALL: &[Native] = &[
     added(NO_PAIR, &[Any, Text], Unit, |_, a| no_pair(a[0], a[1].text())),
+    added(NUMBERS, &[Int, Int], Type::Array, |arena, a| {
+        super::ranges::numbers(arena, a[0].whole(), a[1].whole() as usize)
+    }),
     added("__is_before", &[Any], Bool, |_, a| match a[0].view() {
         View::Bool(yes) => truth(yes),
         View::Int(_) | View::Float(_) => truth(a[0].number() < 0.0),
@@ -110,13 +115,16 @@ fn interpret_caught(context: &NativeCallContext, value: Dynamic) -> Fallible {
 }
 
 fn visit(context: &NativeCallContext, args: &mut [&mut Dynamic]) -> Fallible {
-    let Some(pointer) = args[0].read_lock::<FnPtr>().map(|pointer| pointer.clone()) else {
+    let program = SharedProgram::of(context);
+    // Rhai also takes a `fn`'s name.
+    let by_name = |name: &str| program.0.read().functions.is_value(name).then(|| FnPtr::new(name).ok())?;
+    let pointer = args[0].read_lock::<FnPtr>().map(|pointer| pointer.clone());
+    let Some(pointer) = pointer.or_else(|| by_name(&args[0].as_immutable_string_ref().ok()?)) else {
         let error = ScriptError::new(format!("expected a closure, not {}", describe(context, args[0])));
         return Err(error.help("a closure reads `|x| x + 1`").into());
     };
     let (mut item, position) = (args[1].take(), args[2].take());
     let mut passed: Vec<Dynamic> = args[3..].iter_mut().map(|first| first.take()).collect();
-    let program = SharedProgram::of(context);
     let (function, captures) = {
         let program = program.0.read();
         match program.closures.get(pointer.fn_name()) {

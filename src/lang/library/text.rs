@@ -45,7 +45,13 @@ pub const ALL: &[Native] = &[
     twin("replace", &[Text, Char, Char], Text, replace).updating(),
     twin("pad", &[Text, Int, Char], Text, pad).updating(),
     twin("pad", &[Text, Int, Text], Text, pad).updating(),
-    twin("to_chars", &[Text], Array, |arena, a| Ok(arena.collect(a[0].text().chars().map(Value::char)))),
+    twin("to_chars", &[Text], Array, chars),
+    // Rhai's gives a stream, which only `for` can use.
+    added("chars", &[Text], Array, chars).property(),
+    added("chars", &[Text, Int], Array, chars),
+    added("chars", &[Text, Int, Int], Array, chars),
+    twin("remove", &[Text, Text], Text, |arena, a| replace(arena, &[a[0], a[1], Value::str("")])).updating(),
+    twin("remove", &[Text, Char], Text, |arena, a| replace(arena, &[a[0], a[1], Value::str("")])).updating(),
     twin("split", &[Text], Array, |arena, a| match a[0].text() {
         "" => Ok(arena.array(a)),
         text => Ok(arena.collect(text.split_whitespace().map(Value::str))),
@@ -122,6 +128,13 @@ fn part(text: &str, start: i64, len: i64) -> &str {
 
 fn sub_string<'a>(_: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
     Ok(Value::str(part(a[0].text(), a[1].whole(), a.get(2).map_or(i64::MAX, |len| len.whole()))))
+}
+
+fn chars<'a>(arena: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
+    let text = if a.len() > 1 { sub_string(arena, a)? } else { a[0] }.text();
+    let letters = arena.filled(chars_in(text), Value::UNIT);
+    letters.iter_mut().zip(text.chars()).for_each(|(slot, c)| *slot = Value::char(c));
+    Ok(Value::array(letters))
 }
 
 fn index_of<'a>(arena: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {

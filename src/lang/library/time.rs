@@ -1,6 +1,7 @@
 //! Times, as ints that count seconds since 1970.
 
 use jiff::fmt::strtime::{self, BrokenDownTime};
+use jiff::fmt::temporal::{DateTimeParser, Pieces};
 use jiff::tz::{Offset, TimeZone};
 use jiff::{Timestamp, civil};
 
@@ -24,7 +25,7 @@ pub const ALL: &[Native] = &[
 ];
 
 fn parse_iso(text: &str) -> Result<Timestamp, jiff::Error> {
-    let pieces = jiff::fmt::temporal::Pieces::parse(text)?;
+    let pieces = Pieces::parse(text)?;
     let time = pieces.date().to_datetime(pieces.time().unwrap_or(civil::Time::midnight()));
     match (pieces.to_numeric_offset(), pieces.to_time_zone()?) {
         (None, Some(zone)) => zone.to_timestamp(time),
@@ -74,7 +75,8 @@ fn format<'a>(arena: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
     let fail = |reason: jiff::Error| ScriptError::new(format!("format_time cannot write {}: {reason}", a[0]));
     let time = Timestamp::from_second(seconds)
         .map_err(|reason| fail(reason).help("times are in seconds, not milliseconds"))?;
-    let zone = a.get(2).map_or(Ok(TimeZone::UTC), |name| TimeZone::get(name.text())).map_err(fail)?;
+    let zone =
+        a.get(2).map_or(Ok(TimeZone::UTC), |name| DateTimeParser::new().parse_time_zone(name.text())).map_err(fail)?;
     let format = a.get(1).map_or(Ok(ISO_8601), |format| check_format(format.text()))?;
     Ok(arena.str(&BrokenDownTime::from(&time.to_zoned_datetime(zone)).to_string(format).map_err(fail)?))
 }
