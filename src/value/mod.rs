@@ -43,6 +43,6 @@ pub enum ValueError {
 
 /// Steps into a nested value. A loop can nest values past any stack before a limit sees them.
 #[inline]
-fn deeper<R>(step: impl FnOnce() -> R) -> R {
+pub(crate) fn deeper<R>(step: impl FnOnce() -> R) -> R {
     stacker::maybe_grow(64 << 10, 1 << 20, step)
 }

@@ -1,6 +1,7 @@
-//! Runs the Rhai in a page: its fenced blocks, and table rows whose last two cells are code and what it gives.
+//! Runs the Rhai in the docs: fenced blocks, table rows whose last two cells are code and what it gives, and the
+//! README's transcript.
 
-use super::common::{eval, root};
+use super::common::{BINARY, eval, root, without_times};
 
 fn script_of(page: &str) -> String {
     let (mut script, mut in_block, mut in_table) = (String::new(), false, false);
@@ -28,9 +29,23 @@ fn checked(code: &str, expected: &str) -> String {
 
 #[test]
 fn the_snippets_give_what_the_pages_say() {
-    for (page, checks) in [("docs/from-spark.md", 30), ("docs/files.md", 2)] {
+    for (page, checks) in [("docs/from-spark.md", 30), ("docs/files.md", 2), ("docs/language.md", 15)] {
         let script = script_of(page);
         assert!(script.matches("assert_eq").count() >= checks, "{script}");
         eval(&script).ok();
     }
+}
+
+#[test]
+fn the_readme_opens_with_a_true_transcript() {
+    let readme = std::fs::read_to_string(root().join("README.md")).unwrap();
+    let transcript = readme.split("```").nth(1).unwrap().strip_prefix("console\n").unwrap();
+    let (typed, shown): (Vec<_>, Vec<_>) = transcript.split_inclusive('\n').partition(|line| line.starts_with("rhai> "));
+    // One pipe for both streams keeps results and reports in their order.
+    let run = std::process::Command::new("sh")
+        .args(["-c", r#"printf %s "$1" | "$0" --master 'local[2]' 2>&1"#, BINARY, &typed.concat().replace("rhai> ", "")])
+        .output()
+        .unwrap();
+    assert!(transcript.contains("skipped"));
+    assert_eq!(without_times(&String::from_utf8(run.stdout).unwrap()), without_times(&shown.concat()));
 }

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::Type::{Any, Array, Bool, Char, Dict, Float, Int, Text};
 use super::{Argument, Native, Outcome, added, check_len, count, decline, truth, twin, window};
 use crate::lang::{ScriptError, compare};
-use crate::value::{Arena, Tag, Value, View};
+use crate::value::{Arena, Tag, Value, View, deeper};
 
 pub const ALL: &[Native] = &[
     twin("len", &[Array], Int, |_, a| count(a[0].items().len())).property(),
@@ -155,10 +155,7 @@ fn sorted<'a>(arena: &'a Arena, items: &[Value<'a>], descending: bool) -> Outcom
 fn total_order(a: Value, b: Value) -> Ordering {
     let rank = |value: Value| if value.tag() == Tag::Float { Tag::Int } else { value.tag() };
     match (a.view(), b.view()) {
-        (View::Array(a), View::Array(b)) => a
-            .iter()
-            .zip(b)
-            .map(|(a, b)| total_order(*a, *b))
+        (View::Array(a), View::Array(b)) => a.iter().zip(b).map(|(a, b)| if a.tag() == Tag::Array { deeper(|| total_order(*a, *b)) } else { total_order(*a, *b) })
             .find(|order| order.is_ne())
             .unwrap_or(a.len().cmp(&b.len())),
         _ if rank(a) != rank(b) || a.tag() > Tag::Array => rank(a).cmp(&rank(b)),
