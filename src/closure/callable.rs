@@ -13,6 +13,9 @@ use crate::value::{Arena, Value};
 /// The most arguments that an operator passes to a closure.
 const MAX_ARGUMENTS: usize = 4;
 
+/// `None` if the closure cannot be compiled.
+type Compiled = OnceCell<Option<Box<Instance>>>;
+
 /// A closure for one task. It is compiled for each way in which it is used, when it is first used so.
 pub struct Callable {
     runtime: Runtime,
@@ -21,9 +24,9 @@ pub struct Callable {
     partition: usize,
     pub(super) interpreted: Interpreted,
     /// By the number of arguments.
-    calls: [OnceCell<Option<Instance>>; MAX_ARGUMENTS + 1],
-    fold_each: OnceCell<Option<Instance>>,
-    fold_all: OnceCell<Option<Instance>>,
+    calls: [Compiled; MAX_ARGUMENTS + 1],
+    fold_each: Compiled,
+    fold_all: Compiled,
 }
 
 impl Callable {
@@ -41,13 +44,13 @@ impl Callable {
     }
 
     #[inline]
-    fn compiled<'s>(&'s self, cell: &'s OnceCell<Option<Instance>>, purpose: Purpose<'s>) -> Option<&'s Instance> {
+    fn compiled<'s>(&'s self, cell: &'s Compiled, purpose: Purpose<'s>) -> Option<&'s Instance> {
         let compile = || {
             let mut instance = self.runtime.instance(purpose, std::iter::once(&self.origin), self.partition).ok()?;
             instance.draw_from(self.interpreted.chance());
-            Some(instance)
+            Some(Box::new(instance))
         };
-        cell.get_or_init(compile).as_ref()
+        cell.get_or_init(compile).as_deref()
     }
 
     pub(super) fn for_keyed_folds(&self) -> Option<&Instance> {

@@ -187,34 +187,19 @@ pub enum BinaryOp {
 }
 
 impl BinaryOp {
+    #[rustfmt::skip]
     pub const ALL: [Self; 19] = {
         use BinaryOp::*;
         [
-            Add,
-            Subtract,
-            Multiply,
-            Divide,
-            Remainder,
-            Power,
-            ShiftLeft,
-            ShiftRight,
-            BitAnd,
-            BitOr,
-            BitXor,
-            Equal,
-            NotEqual,
-            Less,
-            LessOrEqual,
-            Greater,
-            GreaterOrEqual,
-            Range,
-            RangeInclusive,
+            Add, Subtract, Multiply, Divide, Remainder, Power, ShiftLeft, ShiftRight, BitAnd, BitOr, BitXor,
+            Equal, NotEqual, Less, LessOrEqual, Greater, GreaterOrEqual, Range, RangeInclusive,
         ]
     };
 
     pub fn symbol(self) -> &'static str {
-        ["+", "-", "*", "/", "%", "**", "<<", ">>", "&", "|", "^", "==", "!=", "<", "<=", ">", ">=", "..", "..="]
-            [self as usize]
+        const SYMBOLS: [&str; 19] =
+            ["+", "-", "*", "/", "%", "**", "<<", ">>", "&", "|", "^", "==", "!=", "<", "<=", ">", ">=", "..", "..="];
+        SYMBOLS[self as usize]
     }
 
     pub fn is_comparison(self) -> bool {

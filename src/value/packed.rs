@@ -224,12 +224,11 @@ impl<'p> Reader<'p> {
     #[inline]
     fn text<const CHECK: bool>(&mut self, len: usize) -> Option<Value<'p>> {
         let bytes = self.rest.split_off(..len)?;
+        if CHECK {
+            return simdutf8::basic::from_utf8(bytes).ok().map(Value::str);
+        }
         // SAFETY: a `Packed` holds only text that `push` took from a `str`, or that passed with `CHECK`.
-        Some(Value::str(if CHECK {
-            simdutf8::basic::from_utf8(bytes).ok()?
-        } else {
-            unsafe { str::from_utf8_unchecked(bytes) }
-        }))
+        Some(Value::str(unsafe { str::from_utf8_unchecked(bytes) }))
     }
 
     #[inline(always)]

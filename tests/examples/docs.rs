@@ -40,10 +40,16 @@ fn the_snippets_give_what_the_pages_say() {
 fn the_readme_opens_with_a_true_transcript() {
     let readme = std::fs::read_to_string(root().join("README.md")).unwrap();
     let transcript = readme.split("```").nth(1).unwrap().strip_prefix("console\n").unwrap();
-    let (typed, shown): (Vec<_>, Vec<_>) = transcript.split_inclusive('\n').partition(|line| line.starts_with("rhai> "));
+    let (typed, shown): (Vec<_>, Vec<_>) =
+        transcript.split_inclusive('\n').partition(|line| line.starts_with("rhai> "));
     // One pipe for both streams keeps results and reports in their order.
     let run = std::process::Command::new("sh")
-        .args(["-c", r#"printf %s "$1" | "$0" --master 'local[2]' 2>&1"#, BINARY, &typed.concat().replace("rhai> ", "")])
+        .args([
+            "-c",
+            r#"printf %s "$1" | "$0" --master 'local[2]' 2>&1"#,
+            BINARY,
+            &typed.concat().replace("rhai> ", ""),
+        ])
         .output()
         .unwrap();
     assert!(transcript.contains("skipped"));

@@ -19,6 +19,9 @@ use crate::value::{Owned, ROOM_MASK, Tag, Value};
 /// A value, and the slot that holds it if that may have room.
 pub(super) type Found = (Val, Option<ir::Value>);
 
+/// Works out a condition when control gets there.
+type Test<'t, C> = &'t dyn Fn(&mut C) -> Emit<Cond>;
+
 /// A variable and the keys, already evaluated, that lead into it.
 pub(super) struct Place {
     pub variable: usize,
@@ -149,7 +152,7 @@ impl Compiler<'_, '_> {
     #[track_caller]
     pub fn if_all(
         &mut self,
-        conds: &[&dyn Fn(&mut Self) -> Emit<Cond>],
+        conds: &[Test<Self>],
         yes: impl FnOnce(&mut Self) -> Emit,
         no: impl FnOnce(&mut Self) -> Emit,
     ) -> Emit {

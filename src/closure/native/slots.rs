@@ -111,10 +111,10 @@ impl Slots {
     /// `slot = f(slot, value)` for each piece of work, in order.
     pub fn fold_each(&mut self, f: &Callable, work: &[Work]) -> Result<(), ScriptError> {
         match work.first().and_then(|_| f.for_keyed_folds()) {
-            // SAFETY: slots hold deep copies and results, and `drive` keeps the instance's resources.
-            Some(instance) => {
-                self.drive(instance, work, |arena, slots, work| unsafe { instance.fold_each(arena, slots, work) })
-            }
+            Some(instance) => self.drive(instance, work, |arena, slots, work| {
+                // SAFETY: slots hold deep copies and results, and `drive` keeps the instance's resources.
+                unsafe { instance.fold_each(arena, slots, work) }
+            }),
             None => work.iter().try_for_each(|(slot, value)| self.interpret(f, *slot, *value)),
         }
     }

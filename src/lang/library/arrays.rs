@@ -155,7 +155,10 @@ fn sorted<'a>(arena: &'a Arena, items: &[Value<'a>], descending: bool) -> Outcom
 fn total_order(a: Value, b: Value) -> Ordering {
     let rank = |value: Value| if value.tag() == Tag::Float { Tag::Int } else { value.tag() };
     match (a.view(), b.view()) {
-        (View::Array(a), View::Array(b)) => a.iter().zip(b).map(|(a, b)| if a.tag() == Tag::Array { deeper(|| total_order(*a, *b)) } else { total_order(*a, *b) })
+        (View::Array(a), View::Array(b)) => a
+            .iter()
+            .zip(b)
+            .map(|(a, b)| if a.tag() == Tag::Array { deeper(|| total_order(*a, *b)) } else { total_order(*a, *b) })
             .find(|order| order.is_ne())
             .unwrap_or(a.len().cmp(&b.len())),
         _ if rank(a) != rank(b) || a.tag() > Tag::Array => rank(a).cmp(&rank(b)),

@@ -27,12 +27,8 @@ pub const ALL: &[Native] = &[
     twin("index_of", &[Text, Text, Int], Int, index_of),
     twin("index_of", &[Text, Char, Int], Int, index_of),
     twin("get", &[Text, Int], Any, |_, a| {
-        Ok(part(a[0].text(), a[1].whole(), 1)
-            .chars()
-            .next()
-            .filter(|_| a[1].whole() >= 0)
-            .map(Value::char)
-            .ok_or_else(decline)?)
+        let letter = part(a[0].text(), a[1].whole(), 1).chars().next();
+        letter.filter(|_| a[1].whole() >= 0).map(Value::char).ok_or_else(decline)
     }),
     twin("sub_string", &[Text, Int], Text, sub_string),
     twin("sub_string", &[Text, Int, Int], Text, sub_string),
