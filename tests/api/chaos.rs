@@ -125,7 +125,8 @@ impl Backend for Unreliable {
     }
 
     fn next_event(&mut self, timeout: Duration) -> Option<TaskEvent> {
-        let mut event = self.local.next_event(timeout)?;
+        // Looking often lets trouble come between the tasks of one stage.
+        let mut event = self.local.next_event(timeout.min(Duration::from_micros(500)))?;
         if let TaskEvent::Ended { result, metrics, .. } = &event {
             self.tally.fetch_failures.fetch_add(matches!(result, Err(TaskFailure::Fetch { .. })).into(), Relaxed);
             self.tally.task_errors.fetch_add(matches!(result, Err(TaskFailure::Error(_))).into(), Relaxed);
