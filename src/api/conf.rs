@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
+use crate::cluster::ClusterConfig;
 use crate::rdd::MAX_PARTITIONS;
 use crate::scheduler::LogLevel;
 
@@ -25,7 +26,12 @@ pub enum ConfError {
 /// Where tasks run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Master {
-    Local { threads: usize, max_failures: usize },
+    Local {
+        threads: usize,
+        max_failures: usize,
+    },
+    /// A master as `spark-submit` takes it.
+    Cluster(String),
 }
 
 #[derive(Clone, Debug)]
@@ -75,7 +81,8 @@ impl Conf {
             return Err(ConfError::Unknown(key.clone()));
         }
         let masters = format!(
-            "local, local[*], local[N] or local[N,F], with 1 to {MAX_THREADS} threads N and 1 to {MAX_FAILURES} attempts F"
+            "local, local[*], local[N] or local[N,F], with 1 to {MAX_THREADS} threads N and 1 to {MAX_FAILURES} attempts F; \
+             or a cluster: spark://HOST:PORT, local-cluster[N,C,MB], yarn or k8s://URL"
         );
         let partitions = format!("a number of partitions from 1 to {MAX_PARTITIONS}");
         let seed = |text: &str| text.parse::<i64>().ok().map(i64::cast_unsigned);
@@ -129,6 +136,9 @@ fn memory(text: &str) -> Option<u64> {
 
 impl Master {
     fn parse(text: &str) -> Option<Self> {
+        if ClusterConfig::is_master(text) {
+            return Some(Self::Cluster(text.to_owned()));
+        }
         let inside = if text == "local" { "1" } else { text.strip_prefix("local[")?.strip_suffix(']')? };
         let (threads, failures) = inside.split_once(',').unwrap_or((inside, "1"));
         let threads = match threads.trim() {
@@ -140,8 +150,11 @@ impl Master {
 
     /// How often a task may fail before its job does.
     pub fn max_failures(&self) -> usize {
-        let Self::Local { max_failures, .. } = self;
-        *max_failures
+        match self {
+            Self::Local { max_failures, .. } => *max_failures,
+            // Spark retries the tasks that a machine fails. A script's error would only come again.
+            Self::Cluster(_) => 1,
+        }
     }
 }
 
@@ -150,6 +163,7 @@ impl fmt::Display for Master {
         match self {
             Self::Local { threads, max_failures: 1 } => write!(f, "local[{threads}]"),
             Self::Local { threads, max_failures } => write!(f, "local[{threads},{max_failures}]"),
+            Self::Cluster(master) => f.write_str(master),
         }
     }
 }

@@ -11,6 +11,7 @@ use rand::{Rng, SeedableRng};
 
 use super::{Call, Conf, Master, Result};
 use crate::closure::{Origin, Runtime};
+use crate::cluster::{ClusterBackend, ClusterConfig};
 use crate::executor::{Backend, LocalBackend, LocalConfig};
 use crate::lang::{
     Accumulator, AccumulatorKind, Broadcast, Closure, Console, Interrupt, Site, Sources, WeakAccumulator,
@@ -49,9 +50,17 @@ impl SparkContext {
     /// Starts the backend that the master names. Setting `interrupt` cancels the running job.
     pub fn new(conf: Conf, console: Arc<dyn Console>, interrupt: Interrupt, sources: Sources) -> Result<Self> {
         let runtime = Arc::new(Runtime::new(conf.compile));
-        let Master::Local { threads, .. } = conf.master;
-        let local = LocalConfig { threads, memory: conf.driver_memory, local_dir: conf.local_dir.clone() };
-        let backend = Box::new(LocalBackend::new(local, runtime.clone(), console)?);
+        let backend: Box<dyn Backend> = match conf.master.clone() {
+            Master::Local { threads, .. } => {
+                let local = LocalConfig { threads, memory: conf.driver_memory, local_dir: conf.local_dir.clone() };
+                Box::new(LocalBackend::new(local, runtime.clone(), console)?)
+            }
+            Master::Cluster(master) => {
+                let settings = conf.all().filter(|(key, _)| key.starts_with("spark."));
+                let settings = settings.map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
+                Box::new(ClusterBackend::new(ClusterConfig { master, settings }, conf.compile, console, &interrupt)?)
+            }
+        };
         Ok(Self::with_backend(conf, backend, runtime, interrupt, sources))
     }
 
@@ -62,13 +71,13 @@ impl SparkContext {
         interrupt: Interrupt,
         sources: Sources,
     ) -> Self {
-        let slots = backend.slots();
+        let (slots, app_id) = (backend.slots(), backend.app_id());
         let (registry, unreachable) = Registry::new(sources.clone());
         let mut scheduler = Scheduler::new(backend, unreachable, interrupt, sources.clone());
         scheduler.settings.max_failures = conf.master.max_failures();
         scheduler.settings.log_level = conf.log_level;
         Self(Arc::new(Shared {
-            app_id: format!("local-{}", jiff::Timestamp::now().as_millisecond()),
+            app_id,
             slots,
             sources,
             history: scheduler.history(),

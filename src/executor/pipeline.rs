@@ -139,12 +139,7 @@ impl<'t> Task<'t> {
 
     /// What `part` reads, as (input, partition of that input).
     pub fn parents(&self, part: Part) -> Vec<(usize, usize)> {
-        let partitions = |input: &Input| match input {
-            Input::Node(parent) => self.node(*parent).partitions,
-            Input::Shuffle { .. } => part.node.partitions,
-        };
-        let inputs: Vec<_> = part.node.inputs.iter().map(partitions).collect();
-        part.node.op.parent_partitions(part.index, part.node.partitions, &inputs)
+        self.stage.tasks.plan.parents(part.node, part.index)
     }
 
     fn node(&self, position: usize) -> &'t PlanNode {

@@ -21,6 +21,18 @@ pub struct StagePlan {
     pub output: Output,
 }
 
+impl StagePlan {
+    /// What partition `index` of `node` reads, as (input, partition of that input).
+    pub fn parents(&self, node: &PlanNode, index: usize) -> Vec<(usize, usize)> {
+        let partitions = |input: &Input| match input {
+            Input::Node(parent) => self.nodes[*parent].partitions,
+            Input::Shuffle { .. } => node.partitions,
+        };
+        let inputs: Vec<_> = node.inputs.iter().map(partitions).collect();
+        node.op.parent_partitions(index, node.partitions, &inputs)
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct PlanNode {
     pub rdd: RddId,
@@ -82,6 +94,11 @@ pub enum TaskEvent {
         result: Result<TaskOutput, TaskFailure>,
         metrics: TaskMetrics,
     },
+    /// These map outputs went with their executor, so the set ends early and has to be submitted again.
+    Lost {
+        set: u64,
+        outputs: Vec<(ShuffleId, usize)>,
+    },
     /// No task of the set runs or will start. This is always a set's last event.
     SetEnded {
         set: u64,
@@ -126,6 +143,11 @@ pub struct TaskMetrics {
 pub trait Backend: Send {
     /// How many tasks run at once.
     fn slots(&self) -> usize;
+
+    /// An id for the application. It is asked for once.
+    fn app_id(&self) -> String {
+        format!("local-{}", jiff::Timestamp::now().as_millisecond())
+    }
 
     fn submit(&mut self, tasks: TaskSet);
 

@@ -77,10 +77,17 @@ pub(super) fn draw<T>(from: impl FnOnce(&mut Xoshiro256PlusPlus) -> T) -> T {
 /// Prints a line as a script would.
 pub fn print(stream: Stream, line: &str) -> Result<(), ScriptError> {
     let Some(console) = CONTEXT.with_borrow(|context| context.console.clone()) else { return Ok(()) };
-    console.print(stream, line).map_err(|error| match error.kind() {
-        std::io::ErrorKind::BrokenPipe => ScriptError::of(ErrorKind::Exit(0), "the output was closed"),
-        _ => ScriptError::new(format!("cannot print: {error}")),
-    })
+    console.print(stream, line).map_err(|error| ScriptError::of_print(&error))
+}
+
+impl ScriptError {
+    /// What it means for a script that its line could not be written.
+    pub fn of_print(error: &std::io::Error) -> Self {
+        match error.kind() {
+            std::io::ErrorKind::BrokenPipe => Self::of(ErrorKind::Exit(0), "the output was closed"),
+            _ => Self::new(format!("cannot print: {error}")),
+        }
+    }
 }
 
 /// While this lives, the code on this thread belongs to one task.

@@ -33,6 +33,8 @@ pub use machine::{Machine, STACK_RESERVE};
 pub use rewrite::{changes_receiver, names_a_position};
 pub use scan::{KEYWORDS, Token, TokenKind, scan};
 pub use session::{Bridge, Outcome, Session};
-pub use shared::{Accumulator, AccumulatorKind, AccumulatorUpdate, Broadcast, TaskContext, WeakAccumulator};
+pub use shared::{
+    Accumulator, AccumulatorKind, AccumulatorUpdate, Broadcast, TaskContext, WeakAccumulator, WeakBroadcast,
+};
 pub use source::{Site, Source, SourceId, Sources};
 pub use translate::MAX_CALL_DEPTH;

@@ -1,10 +1,12 @@
 //! Accumulators and broadcasts: the variables that tasks share with the driver.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
 use rhai::{Dynamic, FuncRegistration, Module};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::ScriptError;
 use super::context::CONTEXT;
@@ -160,15 +162,55 @@ impl Accumulator {
 }
 
 /// A value that every task can read without a copy.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Broadcast {
     id: u64,
     value: Owned,
-    #[serde(skip)]
     dynamic: Arc<OnceLock<Dynamic>>,
 }
 
+/// Tells whether anything still holds a broadcast.
+pub struct WeakBroadcast(Weak<OnceLock<Dynamic>>);
+
+impl WeakBroadcast {
+    pub fn is_alive(&self) -> bool {
+        self.0.strong_count() > 0
+    }
+}
+
+thread_local! {
+    /// The broadcasts that ids stand for, during [`Broadcast::by_id`].
+    static BY_ID: RefCell<Option<HashMap<u64, Broadcast>>> = const { RefCell::new(None) };
+}
+
+/// The id, and the value unless it travels on its own.
+impl Serialize for Broadcast {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let noted = BY_ID.with_borrow_mut(|table| table.as_mut().map(|table| table.insert(self.id, self.clone())));
+        (self.id, noted.is_none().then_some(&self.value)).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Broadcast {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (id, value) = <(u64, Option<Owned>)>::deserialize(deserializer)?;
+        let known = || BY_ID.with_borrow(|table| table.as_ref()?.get(&id).cloned());
+        let broadcast = value.map(|value| Self::new(id, value)).or_else(known);
+        broadcast.ok_or_else(|| serde::de::Error::custom(format!("the value of broadcast {id} is missing")))
+    }
+}
+
 impl Broadcast {
+    /// Runs `work` with broadcasts stored as bare ids: reading looks them up in `table`, and writing adds them to it.
+    pub fn by_id<T>(table: HashMap<u64, Self>, work: impl FnOnce() -> T) -> (T, HashMap<u64, Self>) {
+        BY_ID.set(Some(table));
+        (work(), BY_ID.take().unwrap_or_default())
+    }
+
+    pub fn downgrade(&self) -> WeakBroadcast {
+        WeakBroadcast(Arc::downgrade(&self.dynamic))
+    }
+
     pub fn new(id: u64, value: Owned) -> Self {
         Self { id, value, dynamic: Arc::default() }
     }

@@ -47,7 +47,8 @@ pub struct Cli {
     #[arg(short = 'i', short_alias = 'I', value_name = "FILE")]
     pub preload: Vec<PathBuf>,
 
-    /// Where tasks run: local, local[N], local[*], or local[N,F] to try each task F times [default: local[*]]
+    /// Where tasks run: local, local[N], local[*], local[N,F] to try each task F times, or on a Spark cluster,
+    /// such as spark://HOST:PORT [default: local[*]]
     #[arg(long, value_name = "MASTER")]
     master: Option<String>,
 
@@ -78,6 +79,10 @@ pub struct Cli {
     /// Print the manual page, as roff
     #[arg(long, exclusive = true)]
     man: bool,
+
+    /// Run a Spark executor's tasks, with this many bytes of memory and this folder for spills
+    #[arg(long, hide = true, exclusive = true, num_args = 2, value_names = ["BYTES", "FOLDER"])]
+    cluster_worker: Vec<String>,
 }
 
 fn setting(text: &str) -> Result<(String, String), &'static str> {
@@ -99,6 +104,12 @@ impl Cli {
         ];
         settings.extend(flags.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value.clone()?))));
         Conf::new(settings).map_err(|error| ScriptError::new(error.to_string()))
+    }
+
+    /// Serves as a cluster's worker, if that was asked for.
+    pub fn serve_cluster(&self) -> Option<io::Result<()>> {
+        let [memory, folder] = &self.cluster_worker[..] else { return None };
+        Some(memory.parse().map_err(io::Error::other).and_then(|memory| crate::cluster::serve(memory, folder.into())))
     }
 
     /// Prints the completion script or the manual page, if one was asked for.

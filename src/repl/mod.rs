@@ -33,6 +33,9 @@ const USAGE: u8 = 2;
 /// Does what the process's command line asks.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
+    if let Some(served) = cli.serve_cluster() {
+        return served.map_err(|error| eprintln!("error: {error}")).map_or(FAILED.into(), |()| ExitCode::SUCCESS);
+    }
     ExitCode::from(match Signals::watch() {
         Ok(signals) => {
             // The driver needs a deep stack, yet must stay on the main thread: that is where the system sends

@@ -96,6 +96,7 @@ impl<'a> Run<'a> {
                     self.task_started(task, slot, at.saturating_duration_since(self.job.started));
                 }
                 Some(TaskEvent::Ended { task, result, metrics }) => self.task_ended(task, result, metrics),
+                Some(TaskEvent::Lost { set, outputs }) => self.outputs_lost(set, &outputs),
                 Some(TaskEvent::SetEnded { set }) => self.set_ended(set),
                 None => self.tell(Event::Tick),
             }
@@ -270,6 +271,13 @@ impl<'a> Run<'a> {
         }
     }
 
+    fn outputs_lost(&mut self, id: u64, outputs: &[(ShuffleId, usize)]) {
+        let Some(set) = self.sets.get_mut(&id) else { return };
+        set.lacks_input = true;
+        let stage = set.stage;
+        outputs.iter().for_each(|(shuffle, map)| self.output_lost(stage, id, *shuffle, *map));
+    }
+
     fn output_lost(&mut self, stage: usize, set: u64, shuffle: ShuffleId, map: usize) {
         if !self.progress[stage].needs.contains(&shuffle) {
             self.progress[stage].needs.push(shuffle);
@@ -282,6 +290,9 @@ impl<'a> Run<'a> {
         blocks.lose_output(shuffle, map);
         if let Some((_, parent)) = self.stages[stage].inputs.iter().find(|(id, _)| *id == shuffle) {
             self.job.stages[*parent].lost += 1;
+        } else {
+            // The stage has lost some of its own output before it finished.
+            self.job.stages[stage].lost += 1;
         }
         self.tell(Event::OutputLost { stage, shuffle, map });
         let losses = self.losses.entry((shuffle, map)).or_default();
