@@ -112,7 +112,6 @@ fn follow(context: &NativeCallContext, base: &Dynamic, path: &[Dynamic], goal: G
         }
         return match property(context, base, &name) {
             Ok(value) => go_on_from_copy(value),
-            Err(_) if matches!(goal, Goal::CheckNew) && base.is_variant() => Ok(Dynamic::UNIT),
             Err(error) => fail(error),
         };
     }

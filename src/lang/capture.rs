@@ -340,7 +340,9 @@ impl Capturer<'_> {
                 "a task cannot change `{name}`: it has only a copy, so the change would be lost"
             ));
             return Err(error
-                .help("add to an accumulator (`sc.longAccumulator`), or use `reduce`, `aggregate` or `collect`")
+                .help(
+                    "call `add(x)` on an accumulator (`sc.longAccumulator`), or use `reduce`, `aggregate` or `collect`",
+                )
                 .at(site));
         }
         names.iter().try_for_each(|name| self.name(name))

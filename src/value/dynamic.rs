@@ -1,5 +1,6 @@
 //! The boundary with Rhai's `Dynamic`.
 
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -12,6 +13,13 @@ use super::{Arena, MAX_DEPTH, MAX_LEN, Owned, Value, ValueError, View};
 pub struct Dict(pub Arc<IndexMap<Owned, Dynamic, foldhash::fast::RandomState>>);
 
 impl Value<'_> {
+    /// The numbers of a range.
+    pub fn as_range(self) -> Option<RangeInclusive<i64>> {
+        let View::Foreign(value) = self.view() else { return None };
+        let exclusive = value.read_lock::<Range<i64>>().map(|range| range.start..=range.end.saturating_sub(1));
+        exclusive.or_else(|| value.read_lock::<RangeInclusive<i64>>().map(|range| range.clone()))
+    }
+
     pub fn to_dynamic(self) -> Result<Dynamic, ValueError> {
         self.dynamic_at(0)
     }

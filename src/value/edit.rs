@@ -14,6 +14,12 @@ use super::{Arena, LEN_SHIFT, MAX_LEN, ROOM_MASK, ROOM_SHIFT, Shape, Tag, Value,
 /// Small arrays grow without being copied again at once.
 const LEAST_ROOM: usize = 8;
 
+/// The head of a value with `len` bytes or items and room for `room`, a power of two.
+#[inline]
+pub(crate) fn head_with_room(tag: Tag, len: usize, room: usize) -> u64 {
+    tag as u64 | u64::from(room.trailing_zeros() + 1) << ROOM_SHIFT | (len as u64) << LEN_SHIFT
+}
+
 impl<'a> Value<'a> {
     /// How many bytes or items fit in place; 0 if others may hold the value too.
     #[inline]
@@ -38,9 +44,8 @@ impl<'a> Value<'a> {
     /// `start` must hold `len` bytes or items of a `tag`, and have room for `room`, a power of two.
     #[inline]
     unsafe fn with_room<T>(tag: Tag, start: *mut T, len: usize, room: usize) -> Self {
-        let head = tag as u64 | u64::from(room.trailing_zeros() + 1) << ROOM_SHIFT | (len as u64) << LEN_SHIFT;
         // SAFETY: as promised by the caller.
-        unsafe { Self::from_words(head, start.expose_provenance() as u64) }
+        unsafe { Self::from_words(head_with_room(tag, len, room), start.expose_provenance() as u64) }
     }
 }
 

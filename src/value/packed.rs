@@ -6,7 +6,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Arena, MAX_DEPTH, Shape, Tag, Value, ValueError, View};
+use super::{Arena, MAX_DEPTH, MAX_LEN, Shape, Tag, Value, ValueError, View};
 
 // Each value starts with one code byte. Numbers and lengths that follow are little-endian.
 const UNIT: u8 = 0;
@@ -44,7 +44,7 @@ impl Packed {
         Self::default()
     }
 
-    /// Adds a value, unless it is not plain data or is nested too deeply.
+    /// Adds a value, unless it is not plain data or is nested too deeply. A range becomes an array.
     #[inline]
     pub fn push(&mut self, value: Value) -> Result<(), ValueError> {
         let start = self.bytes.len();
@@ -160,7 +160,12 @@ impl Packed {
                     fields.shape.keys().iter().try_for_each(|key| self.write(*key, depth + 1))?;
                 }
             }
-            View::Foreign(_) => return Err(ValueError::NotPlain(value.described())),
+            View::Foreign(_) => {
+                let mut numbers = value.as_range().ok_or_else(|| ValueError::NotPlain(value.described()))?;
+                let len = Some(numbers.size_hint().0).filter(|len| *len <= MAX_LEN).ok_or(ValueError::TooLong)?;
+                self.word(ARRAY, len as u32);
+                return numbers.try_for_each(|n| self.write(Value::int(n), depth));
+            }
             View::Int(_) | View::Float(_) | View::Str(_) => return self.write(value, depth),
         }
         for item in items {
@@ -224,7 +229,7 @@ impl<'p> Reader<'p> {
     #[inline]
     fn text<const CHECK: bool>(&mut self, len: usize) -> Option<Value<'p>> {
         let bytes = self.rest.split_off(..len)?;
-        if CHECK {
+        if CHECK && !bytes.is_ascii() {
             return simdutf8::basic::from_utf8(bytes).ok().map(Value::str);
         }
         // SAFETY: a `Packed` holds only text that `push` took from a `str`, or that passed with `CHECK`.

@@ -123,3 +123,17 @@ fn a_recomputed_partition_draws_the_same_numbers() {
     assert!(run("ferro.compile=true").starts_with("[6, "));
     assert_eq!(run("ferro.compile=true"), run("ferro.compile=false"));
 }
+
+#[test]
+fn a_range_in_a_record_is_stored_as_an_array() {
+    let script = "sc.parallelize([2, 0]).map(|n| [n, 0..2]).groupByKey(1).collect()";
+    assert_eq!(eval(script).ok(), "[[2, [[0, 1]]], [0, [[0, 1]]]]\n");
+}
+
+#[test]
+fn folds_keep_what_they_take_from_a_record() {
+    let pairs = "sc.range(0, 3000, 1, 2).map(|i| [i % 2, #{n: 1, names: [`n${i}`], last: `n${i}`}])";
+    let fold = "|a, b| #{n: a.n + b.n, names: (a.names + b.names).take(2), last: b.last}";
+    let totals = eval(&format!("{pairs}.reduceByKey({fold}, 1).values.map(|t| t.values()).collect()")).ok();
+    assert_eq!(totals, "[[\"n2998\", 1500, [\"n0\", \"n2\"]], [\"n2999\", 1500, [\"n1\", \"n3\"]]]\n");
+}

@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder, types};
 
-use super::builder::{Compiler, Cond, Join, MEMORY, helper, reached};
+use super::builder::{Compiler, Join, MEMORY, helper, reached};
 use super::calls::{Callback, Target};
 use super::loops::{Sequence, Upkeep};
 use super::val::Val;
@@ -13,11 +13,13 @@ use super::{Emit, Purpose};
 use crate::closure::native::helpers::LOOP_GARBAGE;
 use crate::closure::native::{Frame, Work};
 use crate::closure::{Step, StepKind};
-use crate::lang::tree::{Expr, Kind};
+use crate::lang::tree::{Call, Expr, Key, Kind, Name, Style};
 use crate::value::{Arena, Tag, Value};
 
 /// The name under which a fold's closure sees its slot, whatever it does with its own parameter's name.
 const RUNNING: &str = "__running";
+/// The function that [`Compiler::lasting`] compiles.
+pub(super) const LASTING: &str = "__lasting";
 
 /// Makes a fold's closure store its result in its slot. Where the result is the running value, or that plus
 /// something, nothing is then copied.
@@ -42,6 +44,35 @@ fn store_returns(expr: &mut Expr) {
     expr.parts_mut().into_iter().for_each(store_returns);
     if let Kind::Return(value) = &mut expr.kind {
         store_result(value);
+    }
+}
+
+fn is_item_of(expr: &Expr, variable: &Name) -> bool {
+    matches!(expr.kind, Kind::Access(_)) && expr.place_root() == Some(variable)
+}
+
+/// Whether a variable is used only to read items or fields of it, each at most once.
+fn reads_only_items(expr: &Expr, variable: &Name) -> bool {
+    let mentions = |expr: &Expr| expr.any(|inner| matches!(&inner.kind, Kind::Var(name) if name == variable));
+    match &expr.kind {
+        Kind::Access(_) if is_item_of(expr, variable) => {
+            expr.path().1.iter().all(|(access, _)| !matches!(&access.key, Key::Index(index) if mentions(index)))
+        }
+        Kind::Var(_) | Kind::Lambda(_) | Kind::While { .. } | Kind::DoWhile { .. } | Kind::For { .. } => {
+            !mentions(expr)
+        }
+        Kind::Assign { target, .. } if mentions(target) => false,
+        Kind::Call(call) if call.args.first().and_then(Expr::place_root) == Some(variable) => false,
+        _ => expr.parts().into_iter().all(|part| reads_only_items(part, variable)),
+    }
+}
+
+fn make_items_last(expr: &mut Expr, variable: &Name) {
+    if is_item_of(expr, variable) {
+        let args = vec![std::mem::replace(expr, Expr::unit(expr.site))];
+        expr.kind = Kind::Call(Box::new(Call { name: LASTING.into(), args, style: Style::Function }));
+    } else {
+        expr.parts_mut().into_iter().for_each(|part| make_items_last(part, variable));
     }
 }
 
@@ -231,12 +262,14 @@ impl Compiler<'_, '_> {
         self.choose(is_done, |_| Ok(Val::Int(count)), |_| Ok(stopped_at.clone()))
     }
 
-    fn fold(&mut self, slot: ir::Value, value: &Val) -> Emit {
-        // The result may keep parts of the value, which lasts only as long as its batch.
+    /// A value that outlives the batch that it came in.
+    pub fn lasting(&mut self, value: &Val) -> Emit {
         let [head, _] = self.words(value)?;
-        let is_scalar: Cond = self.compare_with(IntCC::UnsignedLessThan, head, Tag::Str as i64);
-        let value =
-            self.choose(is_scalar, |_| Ok(value.clone()), |this| this.call_with(helper!(keep), &[], &[value]))?;
+        let is_scalar = self.compare_with(IntCC::UnsignedLessThan, head, Tag::Str as i64);
+        self.choose(is_scalar, |_| Ok(value.clone()), |this| this.call_with(helper!(keep), &[], &[value]))
+    }
+
+    fn fold(&mut self, slot: ir::Value, value: &Val) -> Emit {
         let args = [self.load_value(MEMORY, slot, 0, None), value.clone()];
         self.blaming(0, &args, |this, callback| {
             this.offered(&args)?;
@@ -247,12 +280,19 @@ impl Compiler<'_, '_> {
                 Target::Named(name) => (this.functions().function(name, 2), Vec::new()),
             };
             let Some(function) = function.filter(|_| callback.curried.is_empty()) else {
-                let old = this.keep((args[0].clone(), Some(slot)))?;
-                let result = this.call_back(callback, vec![old, value])?;
+                let args = vec![this.keep((args[0].clone(), Some(slot)))?, this.lasting(value)?];
+                let result = this.call_back(callback, args)?;
                 return this.put(slot, &result).map(|()| Val::Unit);
             };
             scope.extend(own_name.into_iter().chain([(function.params[0].clone(), running)]));
             let mut body = function.body.clone();
+            // The result may keep parts of the value.
+            let value = if reads_only_items(&body, &function.params[1]) {
+                make_items_last(&mut body, &function.params[1]);
+                value.clone()
+            } else {
+                this.lasting(value)?
+            };
             store_returns(&mut body);
             store_result(&mut body);
             this.inline(function, &body, scope, vec![value]).map(|_| Val::Unit)

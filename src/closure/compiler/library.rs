@@ -192,6 +192,7 @@ impl Compiler<'_, '_> {
     pub fn library_function(&mut self, name: &str, args: Vec<Val>) -> Emit {
         match (name, args.as_slice()) {
             (COPY, [value]) => Ok(value.clone()),
+            (super::kernels::LASTING, [value]) => self.lasting(value),
             (IS_FN, [value]) => Ok(self.truth(Cond::Known(matches!(value, Val::Callback(_))))),
             (VISIT, [Val::Callback(f), item, position, first @ ..]) => {
                 self.visit(f, item.clone(), position.clone(), first.to_vec())

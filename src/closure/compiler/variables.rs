@@ -1,14 +1,14 @@
 //! Variables. One starts as just a name for a value; if the code turns out to change it, it gets storage.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::I8;
+use cranelift_codegen::ir::types::{I8, I64};
 use cranelift_codegen::ir::{self, InstBuilder};
 
-use super::builder::{Compiler, MEMORY};
+use super::builder::{Compiler, Cond, MEMORY};
 use super::val::{Val, common, machine_type};
 use super::{Emit, Stop};
 use crate::lang::tree::Name;
-use crate::value::{ROOM_MASK, Tag};
+use crate::value::{ROOM_MASK, Tag, Value, head_with_room};
 
 /// The names in sight, innermost last, each with its position in `Compiler::variables`.
 pub(super) type Scope = Vec<(Name, usize)>;
@@ -116,6 +116,46 @@ impl Compiler<'_, '_> {
         Ok(())
     }
 
+    /// Puts a new pair or row in a slot. If the slot alone holds one like it, that is written over, so a running
+    /// total such as `[sum, count]` makes no garbage.
+    fn overwrite(&mut self, address: ir::Value, val: &Val) -> Emit<()> {
+        let (tag, shape, items) = match val {
+            Val::Row(shape, values) => {
+                (Tag::Map, Some(self.int(std::ptr::from_ref(*shape).expose_provenance())), values)
+            }
+            Val::Tuple(items) => (Tag::Array, None, items),
+            _ => return self.put(address, val),
+        };
+        let items = items.iter().map(|item| self.built(item)).collect::<Emit<Vec<_>>>()?;
+        let room = items.len().next_power_of_two();
+        let (head, old_head, old_start) =
+            (self.int(head_with_room(tag, items.len(), room)), self.load(address, 0), self.load(address, 8));
+        let has_shape = |this: &mut Self| {
+            let old_shape = |this: &mut Self| this.b.ins().load(I64, MEMORY, old_start, -8);
+            Ok(shape.map_or(Cond::Known(true), |shape| {
+                let old_shape = old_shape(this);
+                this.compare(IntCC::Equal, old_shape, shape)
+            }))
+        };
+        let allocate = |this: &mut Self| {
+            let blank: Vec<_> = shape.into_iter().chain(vec![this.int(0); 2 * room]).collect();
+            let start = this.on_heap(&blank)?;
+            let start = this.b.ins().iadd_imm_s(start, if shape.is_some() { 8 } else { 0 });
+            this.store(address, 0, &[head, start]);
+            Ok(Val::Int(start))
+        };
+        let start = self.if_all(
+            &[&|this| Ok(this.compare(IntCC::Equal, old_head, head)), &has_shape],
+            |_| Ok(Val::Int(old_start)),
+            allocate,
+        )?;
+        let start = self.payload(&start)?;
+        items.iter().enumerate().try_for_each(|(i, item)| {
+            let slot = self.b.ins().iadd_imm_s(start, (i * size_of::<Value>()) as i64);
+            self.put(slot, item)
+        })
+    }
+
     /// Begins again, with storage for this variable that takes values with `tag` too.
     fn widen<T>(&mut self, variable: usize, tag: Option<Tag>) -> Emit<T> {
         let Some(key) = self.variables[variable].key else { return self.refuse("it changes a constant") };
@@ -139,7 +179,11 @@ impl Compiler<'_, '_> {
             }
             (Storage::Slot(address, tag), _) if tag.is_none() || tag == val.tag() => {
                 self.written.push(variable);
-                self.put(address, val)
+                if matches!(val, Val::Tuple(_) | Val::Row(..)) {
+                    self.overwrite(address, val)
+                } else {
+                    self.put(address, val)
+                }
             }
             _ => self.widen(variable, val.tag()),
         }

@@ -394,8 +394,17 @@ impl Generator {
 
     pub fn fold(&mut self) -> String {
         let kind = self.pick(&['i', 'f', 's', 'a', 'm']);
-        let result =
-            self.pick(&["x", "x + y", "if %b { x } else { y }", "%t", "x + %t"]).replace("%t", &format!("%{kind}"));
+        let result = self
+            .pick(&[
+                "x",
+                "x + y",
+                "if %b { x } else { y }",
+                "%t",
+                "x + %t",
+                "[x[0] + y[0], y[-1]]",
+                "#{a: y.a, b: [x.a]}",
+            ])
+            .replace("%t", &format!("%{kind}"));
         format!("{PRELUDE}{}{}", self.closure(&[("x", kind), ("y", kind)], &result), self.records(&[kind]))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rhai::{Dynamic, FuncRegistration, Module};
+use rhai::{Dynamic, FuncRegistration, Module, NativeCallContext};
 
 use super::Type::{self, Any, Array, Bool, Int, Map, Text};
 use super::{Fallible, Native, Outcome, added, count, truth, twin};
@@ -27,8 +27,6 @@ pub const ALL: &[Native] = &[
     added("pairs", &[Map], Array, |arena, a| list(arena, a[0], |key, value| arena.pair(key, value))),
     added("pairs", &[DICT], Array, |arena, a| list(arena, a[0], |key, value| arena.pair(key, value))).property(),
     added("to_dict", &[Map], DICT, |arena, a| Ok(arena.dict(&a[0].entries().unwrap_or_default()))),
-    added("to_string", &[DICT], Text, |arena, a| Ok(arena.str(&a[0].to_string()))),
-    added("to_debug", &[DICT], Text, |arena, a| Ok(arena.str(&a[0].to_string()))),
 ];
 
 #[inline]
@@ -75,6 +73,18 @@ pub(super) fn install(module: &mut Module) {
             Ok(Arc::make_mut(&mut dict.0).shift_remove(&key(&old)?).unwrap_or_default())
         },
     );
+    // Registered types among the values print in their own way.
+    for name in ["to_string", "to_debug"] {
+        FuncRegistration::new(name).set_into_module(
+            module,
+            |context: NativeCallContext, dict: &mut Dict| -> Fallible<String> {
+                let entry = |(key, value): (&Owned, &Dynamic)| {
+                    Ok(format!("{key:?}: {}", context.call_native_fn_raw("to_debug", true, &mut [&mut value.clone()])?))
+                };
+                Ok(format!("{{{}}}", dict.0.iter().map(entry).collect::<Fallible<Vec<_>>>()?.join(", ")))
+            },
+        );
+    }
     module.set_iter_result(std::any::TypeId::of::<Dict>(), |dict| {
         let entries = dict.try_cast::<Dict>().unwrap_or_default().0;
         Box::new((0..entries.len()).map(move |position| {

@@ -32,7 +32,10 @@ pub const ALL: &[Native] = with_maths![
     added("log", &[Int, Float], Float, log),
     added("log", &[Int, Int], Float, log),
     twin("atan", &[Float, Float], Float, |_, a| Ok(Value::float(a[0].number().atan2(a[1].number())))),
-    twin("hypot", &[Float, Float], Float, |_, a| Ok(Value::float(a[0].number().hypot(a[1].number())))),
+    twin("hypot", &[Float, Float], Float, hypot),
+    added("hypot", &[Float, Int], Float, hypot),
+    added("hypot", &[Int, Float], Float, hypot),
+    added("hypot", &[Int, Int], Float, hypot),
     twin("PI", &[], Float, |_, _| Ok(Value::float(std::f64::consts::PI))),
     twin("E", &[], Float, |_, _| Ok(Value::float(std::f64::consts::E))),
     twin("floor", &[Float], Float, |_, a| Ok(Value::float(a[0].number().floor()))).property(),
@@ -98,6 +101,10 @@ fn which_log<'a>(_: &'a Arena, _: &[Value<'a>]) -> Outcome<'a> {
 
 fn log<'a>(_: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
     Ok(Value::float(a[0].number().log(a[1].number())))
+}
+
+fn hypot<'a>(_: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
+    Ok(Value::float(a[0].number().hypot(a[1].number())))
 }
 
 fn smaller<'a>(_: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
