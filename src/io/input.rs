@@ -8,18 +8,12 @@ use std::path::PathBuf;
 use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 
+use super::compression::Compression;
 use super::transcode::Transcoder;
 use super::{Format, IoError, MAX_RECORD_BYTES, ReadOptions};
 
 /// As the end of a range: wherever the file ends by now.
 pub(super) const END: u64 = u64::MAX;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-enum Compression {
-    Gzip,
-    Zstd,
-    Bzip2,
-}
 
 /// A file and what its first bytes say about reading it.
 #[derive(Debug, Serialize, Deserialize)]
@@ -50,14 +44,11 @@ impl Input {
             replace_invalid: options.replace_invalid,
         };
         let mut head = input.head()?;
-        let extension = input.path.extension().unwrap_or_default().to_ascii_lowercase();
-        input.compression = match (head.as_slice(), extension.as_encoded_bytes()) {
-            ([], _) => None,
-            ([0x1f, 0x8b, ..], _) => Some(Compression::Gzip),
-            ([0x28, 0xb5, 0x2f, 0xfd, ..], _) | (_, b"zst" | b"zstd") => Some(Compression::Zstd),
-            (_, b"gz") => Some(Compression::Gzip),
-            (_, b"bz2") => Some(Compression::Bzip2),
-            _ => None,
+        input.compression = match head.as_slice() {
+            [] => None,
+            [0x1f, 0x8b, ..] => Some(Compression::Gzip),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] => Some(Compression::Zstd),
+            _ => Compression::of_name(&input.path),
         };
         if input.compression.is_some() {
             // Damage is the task's to report, after the lines that come before it.
@@ -94,12 +85,10 @@ impl Input {
                 file.seek(SeekFrom::Start(range.start))?;
             }
             let file = file.take(range.end.saturating_sub(range.start));
-            Ok(match self.compression {
-                None => Box::new(file),
-                Some(Compression::Gzip) => Box::new(flate2::read::MultiGzDecoder::new(file)),
-                Some(Compression::Zstd) => Box::new(zstd::Decoder::new(file)?),
-                Some(Compression::Bzip2) => Box::new(bzip2::read::MultiBzDecoder::new(file)),
-            })
+            match self.compression {
+                None => Ok(Box::new(file)),
+                Some(compression) => compression.decoder(file),
+            }
         };
         open().map_err(|error| IoError::system("read", &self.path, &error))
     }

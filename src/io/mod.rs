@@ -3,6 +3,7 @@
 //! The driver calls [`plan`], and a task calls [`read`] on its [`Split`]. Records borrow from a small
 //! buffer that is reused. To save, the driver holds a [`Staging`] while each task fills a [`PartWriter`].
 
+mod compression;
 mod csv;
 mod error;
 mod input;

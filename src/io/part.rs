@@ -1,11 +1,12 @@
 //! Writing one partition's file.
 
 use std::fs::Permissions;
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 
 use tempfile::NamedTempFile;
 
+use super::compression::Compression;
 use super::{Format, IoError, Target, csv, objects};
 use crate::value::{Packed, Value};
 
@@ -26,6 +27,8 @@ pub struct PartWriter {
     file: NamedTempFile,
     buffer: Vec<u8>,
     encoder: Encoder,
+    /// Only a CSV is one file, whose name can ask for this.
+    compression: Option<Compression>,
 }
 
 enum Encoder {
@@ -56,7 +59,8 @@ impl PartWriter {
                 Encoder::Objects(Packed::new())
             }
         };
-        Ok(Self { target: target.clone(), partition, file, buffer, encoder })
+        let compression = Compression::of_name(&target.destination).filter(|_| target.options.format == Format::Csv);
+        Ok(Self { target: target.clone(), partition, file, buffer, encoder, compression })
     }
 
     pub fn write(&mut self, records: &[Value]) -> Result<(), IoError> {
@@ -88,7 +92,14 @@ impl PartWriter {
     }
 
     fn flush(&mut self) -> Result<(), IoError> {
-        self.file.as_file_mut().write_all(&self.buffer).map_err(|error| self.target.failed(&error))?;
+        let file = self.file.as_file_mut();
+        let written = match self.compression {
+            None => file.write_all(&self.buffer),
+            Some(compression) => {
+                compression.member(&self.buffer).and_then(|mut member| io::copy(&mut member, file)).map(drop)
+            }
+        };
+        written.map_err(|error| self.target.failed(&error))?;
         self.buffer.clear();
         Ok(())
     }

@@ -26,6 +26,8 @@ struct Screen {
     out: BufWriter<io::Stdout>,
     /// How many lines of moving bars stand above the cursor.
     live_lines: usize,
+    /// Whoever read stdout has gone, so the run is ending and should do so quietly.
+    reader_left: bool,
     folded: Folded,
     shown_fields: Vec<String>,
 }
@@ -59,6 +61,7 @@ impl Terminal {
             screen: Arc::new(Mutex::new(Screen {
                 out,
                 live_lines: 0,
+                reader_left: false,
                 folded: Folded::default(),
                 shown_fields: Vec::new(),
             })),
@@ -140,7 +143,9 @@ impl Terminal {
 
     /// Leaves lines on stderr. A job does not fail because its report cannot be written.
     pub(super) fn report(&self, lines: &[String]) {
-        let _ = self.screen.lock().write_err(&joined(lines));
+        let mut screen = self.screen.lock();
+        let text = if screen.reader_left { String::new() } else { joined(lines) };
+        let _ = screen.write_err(&text);
     }
 
     /// Counts an ended job, and says whether it went into the statement's folded line.
@@ -167,8 +172,8 @@ impl Console for Terminal {
         if self.out_is_terminal && screen.live_lines > 0 {
             screen.write_err("")?;
         }
-        screen.out.write_all(line.as_bytes())?;
-        screen.out.write_all(b"\n")?;
+        let written = screen.out.write_all(line.as_bytes()).and_then(|()| screen.out.write_all(b"\n"));
+        written.inspect_err(|error| screen.reader_left |= error.kind() == io::ErrorKind::BrokenPipe)?;
         if self.out_is_terminal { screen.out.flush() } else { Ok(()) }
     }
 }

@@ -97,6 +97,7 @@ fn bad_rows_name_their_line_or_are_counted() {
         assert_eq!((outcome.records().len(), outcome.skipped), (2, 1));
     }
     rows("n,s\n1,\"a\n2,b\n3,c\n", r#"{"malformed": "skip"}"#).fails_with(&["line 2", "never closed"]);
+    rows("n,s\n1,\"a\n2,b\n3,\"c\"\n", r#"{"malformed": "skip"}"#).fails_with(&["line 2", "remove the quote"]);
     rows("a,b,a\n1,2,3\n", "{}").fails_with(&["line 1", "\"a\" twice", "columns"]);
     rows(&",a".repeat(70_000), "{}").fails_with(&["limit of 65536 columns"]);
 }

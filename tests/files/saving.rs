@@ -100,3 +100,15 @@ fn the_next_save_clears_what_a_killed_one_left_but_not_a_live_one() {
     live.commit(0).unwrap();
     assert_eq!(folder.listing(), ["live", "live/_SUCCESS", "next", "next/_SUCCESS"]);
 }
+
+#[test]
+fn a_csv_is_compressed_as_its_name_says() {
+    let folder = Folder::new();
+    let long = "x".repeat(200_000);
+    let partitions = value(&format!(r#"[[["{long}"], ["y"]], [], [["z"]]]"#));
+    for (name, magic) in [("a.csv.gz", &b"\x1f\x8b"[..]), ("a.csv.ZST", b"\x28\xb5"), ("a.csv.bz2", b"BZh")] {
+        save(Csv, &folder.path(name), &["a"], "{}", &partitions).unwrap();
+        assert!(fs::read(folder.path(name)).unwrap().starts_with(magic), "{name}");
+        assert_eq!(read(Text, &folder.path(name), "{}", 1).records(), ["a", &long, "y", "z"]);
+    }
+}

@@ -208,7 +208,7 @@ fn a_signal_ends_a_run_with_the_usual_status() {
 #[test]
 fn a_closed_pipe_is_a_quiet_exit() {
     for code in ["loop { println(1) }", "sc.range(0, 1000000000).foreach(|x| println(x))"] {
-        let (mut child, mut next_line) = spawn(&["--quiet", "-e", code]);
+        let (mut child, mut next_line) = spawn(&["-e", code]);
         next_line();
         drop(next_line);
         let mut errors = String::new();

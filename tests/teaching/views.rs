@@ -150,11 +150,32 @@ fn what_does_not_exist_is_refused_with_what_does() {
         (":slow 300", ":slow 300ms"),
         (":slow 5years", "up to a minute"),
         (":dag g > g.png", ".svg or .dot"),
-        (":dag g > no/such/g.svg", "cannot write no/such/g.svg"),
+        (":dag g > no/such/g.svg", "cannot write no/such/g.svg: its folder does not exist"),
         (":report notes.rhai", "ends in .html"),
     ];
     for (command, expected) in cases {
         let error = typed(&format!("{DIVISION}g.count()\n{command}")).failed();
         assert!(error.contains(expected), "{command}: {error}");
     }
+}
+
+#[test]
+fn a_view_of_an_action_is_refused_before_it_runs() {
+    for command in [":explain r.count", ":dag r.map(|x| [x].take(1)).collect().len()", ":peek r.foreach(|x| x)"] {
+        let error = typed(&format!("let r = sc.parallelize([1])\n{command}")).failed();
+        assert!(error.contains("is an action") && !error.contains("Job 0"), "{error}");
+    }
+    let united = output_after("let r = sc.parallelize([1], 1)", ":explain [r, r].reduce(|a, b| a.union(b))");
+    assert!(united.contains("would run 2 tasks"), "{united}");
+}
+
+#[test]
+fn a_report_replaces_only_an_earlier_one_unless_told() {
+    let dir = tempfile::tempdir().unwrap();
+    let page = dir.path().join("index.html");
+    std::fs::write(&page, "mine").unwrap();
+    let run = |lines: &str| crate::common::shell(&[]).dir(&dir).stdin(lines).run();
+    assert!(run(":report index.html").failed().contains("not an earlier report"));
+    assert_eq!(std::fs::read_to_string(&page).unwrap(), "mine");
+    assert_eq!(run(":report > index.html\n:report index.html").ok(), "Wrote index.html\n".repeat(2));
 }

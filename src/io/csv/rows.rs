@@ -58,11 +58,17 @@ pub(super) enum Flaw {
 
 impl Flaw {
     pub fn error(self, row: &str) -> IoError {
+        let spans_lines = row.contains(['\n', '\r']);
         let row = crate::value::Value::str(row).brief();
         let doubled = r#"within quotes, a quote is written twice, as in "5"" disk""#;
         match self {
             Self::Unclosed => {
                 IoError::new(format!("a quote is never closed in the row {row}")).help(format!("close it; {doubled}"))
+            }
+            // Skipping such a row could drop many good ones.
+            Self::AfterQuote if spans_lines => {
+                IoError::new(format!("a quote takes in the lines after it, and text follows its end, in the row {row}"))
+                    .help(format!("close or remove the quote on this line; {doubled}"))
             }
             Self::AfterQuote => IoError::new(format!("text follows a closing quote in the row {row}"))
                 .help(format!(r#"{doubled}; to drop such rows, pass #{{malformed: "skip"}}"#)),

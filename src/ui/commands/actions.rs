@@ -79,6 +79,11 @@ pub fn report(request: &mut Request, args: &str) -> Result<Reply, ScriptError> {
     if !matches!(&*extension, "html" | "htm") {
         return Err(request.misuse("a report needs a file name that ends in .html"));
     }
+    if !args.starts_with('>') && path.is_file() && !std::fs::read_to_string(&path).is_ok_and(|page| web::is_ours(&page))
+    {
+        return Err(ScriptError::new(format!("{} exists, and is not an earlier report", path.display()))
+            .help(format!("choose a new name, or replace it with :report > {args}")));
+    }
     request.save(&path, &web::report(&request.ui.scene(request.names())))
 }
 

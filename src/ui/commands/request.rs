@@ -1,14 +1,15 @@
 //! A command's arguments as RDDs, jobs and files. What doesn't exist is refused with a list of what does.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Host, Reply};
-use crate::lang::{ErrorKind, ScriptError, Stream};
+use crate::lang::{ErrorKind, ScriptError, Stream, TokenKind, scan};
 use crate::rdd::Rdd;
 use crate::scheduler::JobRecord;
+use crate::script::{Kind, methods};
 use crate::ui::Ui;
 use crate::ui::text::{Look, Tone, escape, ids, listed};
 use crate::ui::words::Names;
@@ -46,6 +47,7 @@ impl Request<'_> {
 
     /// The RDD that an expression gives, or that has this id.
     pub fn rdd(&mut self, text: &str) -> Result<Rdd, ScriptError> {
+        self.refuse_action(text)?;
         let found = match text.parse::<usize>() {
             _ if text.is_empty() => Err(ScriptError::new(format!("an RDD is missing: write {}", self.usage))),
             Ok(id) => self.rdd_by_id(id).ok_or_else(|| ScriptError::new(format!("no variable leads to an RDD {id}"))),
@@ -69,6 +71,25 @@ impl Request<'_> {
                 names => error.help(format!("these variables hold RDDs: {names}")),
             }
         })
+    }
+
+    /// Refuses `rdd.count()` and its kin before the job runs. Arrays have methods of the same names.
+    fn refuse_action(&mut self, text: &str) -> Result<(), ScriptError> {
+        let tokens = scan(text);
+        let mut depth = 0;
+        for (dot, next) in tokens.iter().zip(tokens.iter().skip(1)) {
+            depth += i32::from(dot.kind == TokenKind::Open) - i32::from(dot.kind == TokenKind::Close);
+            let (receiver, name) = (text[..dot.span.start].trim(), &text[next.span.clone()]);
+            if depth == 0
+                && &text[dot.span.clone()] == "."
+                && methods().any(|method| method.name == name && method.kind == Kind::Action)
+                && self.host.eval(receiver)?.flatten().is::<Rdd>()
+            {
+                return Err(ScriptError::new(format!("`{name}` is an action, which would run a job"))
+                    .help(format!("leave it out, and give only the RDD: `{receiver}`")));
+            }
+        }
+        Ok(())
     }
 
     fn rdd_by_id(&self, id: usize) -> Option<Rdd> {
@@ -99,8 +120,14 @@ impl Request<'_> {
         };
         match write() {
             Ok(_) => Ok(Reply::Text(format!("Wrote {}", escape(&path.to_string_lossy())))),
-            Err(error) => Err(ScriptError::new(format!("cannot write {}: {}", path.display(), error.kind()))
-                .help("name a file in a folder that exists and that you may write to")),
+            Err(error) => {
+                let cause = match error.kind() {
+                    io::ErrorKind::NotFound => "its folder does not exist".to_owned(),
+                    kind => kind.to_string(),
+                };
+                Err(ScriptError::new(format!("cannot write {}: {cause}", path.display()))
+                    .help("name a file in a folder that exists and that you may write to"))
+            }
         }
     }
 }

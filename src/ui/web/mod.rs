@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-pub use page::report;
+pub use page::{is_ours, report};
 use parking_lot::Mutex;
 pub use server::Server;
 

@@ -46,6 +46,13 @@ fn newest<T>(items: &[T]) -> &[T] {
     &items[items.len().saturating_sub(MOST_ROWS)..]
 }
 
+const GENERATOR: &str = r#"<meta name="generator" content="ferro-shell">"#;
+
+/// Whether a page is one that `report` made.
+pub fn is_ours(page: &str) -> bool {
+    page.contains(GENERATOR)
+}
+
 fn document(body: &str) -> String {
     format!(
         r#"<!doctype html>
@@ -53,6 +60,7 @@ fn document(body: &str) -> String {
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
+{GENERATOR}
 <link rel="icon" href="data:,">
 <title>ferro-shell</title>
 <style>
