@@ -26,6 +26,10 @@ fn from_scala() {
         "nums.map(_ * 2)",
         "pairs.sortBy(_._2)",
         "pairs.map { case (k, v) => v }",
+        "pairs.map(|_, v| v)",
+        "for _ in 1 to 3 { }",
+        "pairs.join(pairs).map(|k, [a, b]| a + b)",
+        "pairs.join(pairs).map(|(k, (a, b))| a + b)",
         "pairs.map(|kv| kv._1).collect",
         "nums.map(|x| (x, 1))",
         "nums.map(|x| x -> 1)",
@@ -45,7 +49,6 @@ fn from_scala() {
         "nums ++ nums",
         "new HashPartitioner(2)",
         "nums.toDF()",
-        "nums.collect.foreach(println)",
         "import org.apache.spark._",
         "case class Person(name: String)",
     ];

@@ -29,6 +29,8 @@ const SYNTAX: &[Rule] = &[
     (r"\((?<names>[\w, :]*)\)\s*(?<at>=>)", "`=>` does not make a closure", "a closure is written `|${names}| ...`"),
     (r"(?:[(,=]|\.\w+\s*\{)\s*(?<names>[A-Za-z_]\w*)\s*(?<at>=>|->)", "`${at}` does not make a closure", "a closure is written `|${names}| ...`, as in `rdd.map(|${names}| ...)`"),
     (r"\|(?<at>[(\[](?<names>[\w, ]+)[)\]])\|", "a closure's parameters take no brackets", "`|${names}| ...` unpacks a record by itself"),
+    (r"\|[\w, (\[]*,\s*(?<at>[(\[]\s*(?<a>\w+)\s*,\s*(?<b>\w+)\s*[)\]])[\w, )\]]*\|", "a closure unpacks only one level", "name it, as in `|k, v|`, and write `v[0]` for `${a}` and `v[1]` for `${b}`"),
+    (r"(?:\|(?:[\w, ]*,)?|\bfor\s|\blet\s)\s*(?<at>_)\s*(?:[,|=]|in\b)", "`_` is not a name in Rhai", "name what is not used too, as in `|_k, v|` or `for _i in 0..3`"),
     (r"\((?<at>_)\s*(?<op>[-+*/]|max|min)\s*_\)", "`_` does not make a closure", "name both parameters: `|a, b| a ${op} b`"),
     (r"[(,]\s*(?<at>_)\._(?<n>[12])\b", "`_` does not make a closure", "write `|k, v| ...`, or `|pair| pair[0]` for `_._1` and `|pair| pair[1]` for `_._2`"),
     (r"[(,]\s*(?<at>_)(?<rest>[. ][^()]*(?:\([^()]*\))?[^()]*)\)", "`_` does not make a closure", "name the parameter: `|x| x${rest}`"),
