@@ -14,6 +14,9 @@ use ferro_shell::scheduler::{Event, JobRecord, Listener, StageStatus};
 use ferro_shell::value::{Owned, Value};
 use parking_lot::{Mutex, MutexGuard};
 
+/// Each stage that was submitted, with its partitions.
+type Submitted = Vec<(StageId, Vec<usize>)>;
+
 /// What a task does instead of succeeding.
 pub enum Mishap {
     Error,
@@ -24,8 +27,7 @@ pub enum Mishap {
 
 #[derive(Default)]
 pub struct State {
-    /// Each stage that was submitted, with its partitions.
-    pub submitted: Vec<(StageId, Vec<usize>)>,
+    pub submitted: Submitted,
     /// The most task sets that were out at once.
     pub most_at_once: usize,
     /// By stage and partition. Each happens once.
@@ -170,7 +172,7 @@ impl Rig {
     }
 
     /// Counts the RDD. Gives the outcome and what was submitted.
-    pub fn try_run(&self, rdd: &Rdd) -> (Result<i64, ScriptError>, Vec<(StageId, Vec<usize>)>) {
+    pub fn try_run(&self, rdd: &Rdd) -> (Result<i64, ScriptError>, Submitted) {
         let result = self.call().count(rdd);
         let mut state = self.state();
         assert!(state.sets.is_empty() && state.events.is_empty(), "the job left tasks behind");
@@ -179,7 +181,7 @@ impl Rig {
     }
 
     /// What a successful count submits. Each partition must have counted once.
-    pub fn run(&self, rdd: &Rdd) -> Vec<(StageId, Vec<usize>)> {
+    pub fn run(&self, rdd: &Rdd) -> Submitted {
         let (result, submitted) = self.try_run(rdd);
         assert_eq!(result, Ok(rdd.partitions().unwrap() as i64));
         submitted
