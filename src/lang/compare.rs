@@ -7,7 +7,7 @@ use rhai::{Dynamic, Module, NativeCallContext};
 use super::ScriptError;
 use super::library::{Fallible, borrow, register};
 use super::tree::BinaryOp;
-use crate::value::{Arena, Tag, Value, View, compare_int_float};
+use crate::value::{Arena, Dict, Tag, Value, View, compare_int_float};
 
 /// The function that the interpreter calls in place of the operator.
 pub fn function_name(op: BinaryOp) -> &'static str {
@@ -108,12 +108,12 @@ fn interpret(op: BinaryOp, context: &NativeCallContext, args: &mut [&mut Dynamic
 pub(super) fn install(module: &mut Module) {
     use std::any::TypeId;
     let (any, int, float) = (TypeId::of::<Dynamic>(), TypeId::of::<i64>(), TypeId::of::<f64>());
-    let (array, map) = (TypeId::of::<rhai::Array>(), TypeId::of::<rhai::Map>());
+    let (array, map, dict) = (TypeId::of::<rhai::Array>(), TypeId::of::<rhai::Map>(), TypeId::of::<Dict>());
     for op in BinaryOp::ALL.into_iter().filter(|op| op.is_comparison()) {
         register(module, function_name(op), &[any, any], move |context, args| interpret(op, context, args));
     }
     // Rhai's `contains`, `index_of` and `dedup` look `==` up by name.
-    for types in [[float, float], [int, float], [float, int], [array, array], [map, map]] {
+    for types in [[float, float], [int, float], [float, int], [array, array], [map, map], [dict, dict]] {
         register(module, "==", &types, |context, args| interpret(BinaryOp::Equal, context, args));
     }
 }

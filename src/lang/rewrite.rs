@@ -194,6 +194,12 @@ impl Rewriter<'_> {
         if in_place && (root.is_none() || usage == Use::Used || (usage == Use::Returned && !is_on_this)) {
             return on_a_copy(expr, Copy::IsTheValue);
         }
+        // A method's caller may want the change, or the value.
+        if in_place && usage == Use::Returned && has_plain_indexes(&call.args[0]) {
+            let changed = Box::new(call.args[0].clone());
+            expr.kind = Kind::Logic(LogicOp::Coalesce, Box::new(take(expr)), changed);
+            return;
+        }
         let Some(root) = root else { return };
         // Rhai locks a captured receiver during the call, so a closure that reads it would meet a "data race".
         if changes && call.args[1..].iter().any(|arg| closure_uses(arg, &root)) && has_plain_indexes(&call.args[0]) {

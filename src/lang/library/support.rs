@@ -18,7 +18,7 @@ pub const CONDITION: &str = "__condition";
 pub const NO_PAIR: &str = "__no_pair";
 /// Turns Rhai's description of a caught error into ours.
 pub const CAUGHT: &str = "__caught";
-/// `x.__method(name, [args])` calls the library's method, whatever `fn`s there are.
+/// `x.__method(name, [args])` calls the library's method, and only if there is none a `fn` of that name.
 pub const METHOD: &str = "__method";
 /// See the prelude.
 pub const VISIT: &str = "__visit";
@@ -151,9 +151,10 @@ fn visit(context: &NativeCallContext, args: &mut [&mut Dynamic]) -> Fallible {
 fn method(context: &NativeCallContext, args: &mut [&mut Dynamic]) -> Fallible {
     let [receiver, name, rest] = args else { return Ok(Dynamic::UNIT) };
     let (name, mut rest) = (name.to_string(), rest.take().into_array().unwrap_or_default());
+    let has_fn = SharedProgram::of(context).0.read().functions.function(&name, rest.len()).is_some();
     let args = &mut std::iter::once(&mut **receiver).chain(&mut rest).collect::<Vec<_>>();
     context.call_native_fn_raw(&name, true, args).or_else(|error| match *error {
-        rhai::EvalAltResult::ErrorFunctionNotFound(..) => context.call_fn_raw(&name, true, true, args),
+        rhai::EvalAltResult::ErrorFunctionNotFound(..) if has_fn => context.call_fn_raw(&name, true, true, args),
         _ => Err(error),
     })
 }
