@@ -15,6 +15,8 @@ const LARGEST_LEASE: u64 = 16 << 30;
 const SMALLEST_SHARE: usize = 64 << 10;
 /// Data that cannot spill may pass the budget by a quarter, or by this much if that is more.
 const SMALLEST_OVERDRAFT: usize = 32 << 20;
+/// What the process takes besides its data: code, stacks and buffers.
+const PROGRAM_BYTES: usize = 48 << 20;
 
 /// How much memory is allowed and how much is leased.
 #[derive(Debug)]
@@ -24,16 +26,19 @@ pub struct Budget {
     used: AtomicUsize,
     /// The part of `used` that running operators hold, and that eviction cannot free.
     working: AtomicUsize,
+    /// The bytes leased since the process's size was last looked at.
+    churn: AtomicUsize,
 }
 
 impl Budget {
     /// A budget of `limit` bytes, or by default a share of the machine's or container's memory.
     pub fn new(limit: Option<u64>, threads: usize) -> Self {
         let limit = limit.unwrap_or_else(|| available_memory() / 100 * DEFAULT_PERCENT);
-        // A task often has two operators at work: one draining into the next.
-        let share = (limit / (2 * threads.max(1) as u64)).min(LARGEST_LEASE);
+        // A task often has a second operator at work, into which the first drains.
+        let share = (limit / 4 * 3 / threads.max(1) as u64).min(LARGEST_LEASE);
         let [limit, share] = [limit, share].map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
-        Self { limit, share: share.max(SMALLEST_SHARE), used: AtomicUsize::new(0), working: AtomicUsize::new(0) }
+        let (used, working, churn) = Default::default();
+        Self { limit, share: share.max(SMALLEST_SHARE), used, working, churn }
     }
 
     pub fn limit(&self) -> usize {
@@ -70,6 +75,17 @@ impl Budget {
         bytes as u64 <= LARGEST_LEASE && self.working_with(lease, bytes) <= most
     }
 
+    /// The allocator keeps freed memory for a while, which is fast. It has to give it back when the budget is tight.
+    fn note_growth(&self, bytes: usize) {
+        if self.churn.fetch_add(bytes, Relaxed) + bytes > (self.limit / 16).max(2 << 20) {
+            self.churn.store(0, Relaxed);
+            let tolerated = self.limit.saturating_add(self.limit / 4).saturating_add(PROGRAM_BYTES);
+            if resident_bytes().is_some_and(|resident| resident > tolerated) {
+                mimalloc::collect(true);
+            }
+        }
+    }
+
     fn working_with(&self, lease: &Lease, bytes: usize) -> usize {
         self.working.load(Relaxed) - lease.bytes + bytes
     }
@@ -82,6 +98,13 @@ fn available_memory() -> u64 {
     });
     let limits = [machine, getrlimit(Resource::As).current, getrlimit(Resource::Data).current];
     limits.into_iter().flatten().filter(|bytes| *bytes > 0).min().unwrap_or(ASSUMED_MEMORY)
+}
+
+/// The size of the process, where the system shows it cheaply.
+fn resident_bytes() -> Option<usize> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes: usize = status.split_once("VmRSS:")?.1.split_whitespace().next()?.parse().ok()?;
+    Some(kibibytes << 10)
 }
 
 /// Some bytes of the budget, given back on drop.
@@ -108,7 +131,9 @@ impl Lease {
         if self.working {
             self.budget.working.fetch_add(change, Relaxed);
         }
-        self.bytes = bytes;
+        if std::mem::replace(&mut self.bytes, bytes) < bytes {
+            self.budget.note_growth(change);
+        }
     }
 
     /// Gives everything back.

@@ -35,15 +35,20 @@ impl Accumulate for Folds<'_> {
 
     fn add(&mut self, lane: usize, keys: usize, mut values: Vec<(u32, Value)>) -> Flow {
         if self.slots.len() < keys {
-            let mut kept = 0;
+            // New and known keys come in no pattern, so they are told apart without a branch.
+            let mut firsts = vec![Value::UNIT; keys - self.slots.len() + 1];
+            let opening = if lane == RESUMED { &Opening::Value } else { self.opening };
+            let folds_firsts = matches!(opening, Opening::Zero(_));
+            let (known, mut opened, mut kept) = (self.slots.len(), 0, 0);
             for i in 0..values.len() {
                 let (id, value) = values[i];
-                if (id as usize) < self.slots.len() || self.open(lane, value)? {
-                    values[kept] = (id, value);
-                    kept += 1;
-                }
+                let is_first = id as usize == known + opened;
+                (firsts[opened], values[kept]) = (value, (id, value));
+                opened += usize::from(is_first);
+                kept += usize::from(!is_first | folds_firsts);
             }
             values.truncate(kept);
+            firsts[..opened].iter().try_for_each(|first| self.open(opening, *first))?;
         }
         Ok(self.merger.fold_each(&mut self.slots, &values)?)
     }
@@ -62,10 +67,9 @@ impl Accumulate for Folds<'_> {
 }
 
 impl Folds<'_> {
-    /// Makes the next key's slot, and says whether `first` is still to be folded into it.
+    /// Makes the next key's slot.
     #[inline]
-    fn open(&mut self, lane: usize, first: Value) -> Flow<bool> {
-        let opening = if lane == RESUMED { &Opening::Value } else { self.opening };
+    fn open(&mut self, opening: &Opening, first: Value) -> Flow {
         match opening {
             Opening::Value => self.slots.push(first),
             Opening::Zero(zero) => self.slots.push(*zero),
@@ -74,7 +78,7 @@ impl Folds<'_> {
                 self.slots.push(f.call(&self.arena, &[first])?)
             }
         };
-        Ok(matches!(opening, Opening::Zero(_)))
+        Ok(())
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::spill::{Accumulate, ByKey};
 use crate::closure::Origin;
+use crate::executor::Input;
 use crate::executor::pipeline::{Part, Task};
 use crate::executor::stream::{Flow, Sink, Source, emit_pairs, failure};
 use crate::storage::{BATCH, KeyKinds};
@@ -121,7 +122,9 @@ impl<'t> Task<'t> {
         for input in 0..inputs {
             let mut seen = KeyKinds::default();
             self.read_input(part, input, &mut |batch| {
-                batch.iter().filter_map(|record| record.as_pair()).for_each(|(key, _)| seen.note(key));
+                if let Input::Node(_) = part.node.inputs[input] {
+                    batch.iter().filter_map(|record| record.as_pair()).for_each(|(key, _)| seen.note(key));
+                }
                 by_key.add(input, batch)
             })?;
             // Unlike keys need not meet in any partition, so the whole of a shuffle is what counts.

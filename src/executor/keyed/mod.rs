@@ -3,6 +3,7 @@
 mod combine;
 mod group;
 mod join;
+mod signature;
 mod spill;
 mod table;
 

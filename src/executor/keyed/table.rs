@@ -1,68 +1,14 @@
 //! Numbers keys in the order they first appear.
 
-use std::hint::black_box;
+use super::signature::{Signature, same_key};
+use crate::value::{Rows, Value};
 
-use crate::value::{Rows, Tag, Value, View, exact_int};
-
-/// The longest text that an entry holds whole.
-const INLINE_TEXT: usize = 11;
-/// Tables of up to this many entries stay in the processor's cache, and are kept sparse to spare it guesses.
+/// Tables of up to this many entries stay in the processor's cache, and are kept sparse so that few keys collide.
 const SMALL: usize = 1 << 14;
-
-// The low byte of `Signature::rest`. Zero marks a free entry.
-const HASHED: u32 = 1;
-const SCALAR: u32 = 2;
-const SHORT_TEXT: u32 = 16;
-
-/// Twelve bytes that stand for a key: the key itself if it is a number or short text, or else its hash.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-struct Signature {
-    word: u64,
-    rest: u32,
-}
-
-impl Signature {
-    #[inline(always)]
-    fn of(key: Value) -> Self {
-        match key.view() {
-            View::Int(n) => Self::scalar(Tag::Int, n as u64),
-            View::Str(text) if text.len() <= INLINE_TEXT => Self::short_text(text.as_bytes()),
-            View::Float(x) if let Some(n) = exact_int(x) => Self::scalar(Tag::Int, n as u64),
-            View::Float(x) if !x.is_nan() => Self::scalar(Tag::Float, x.to_bits()),
-            View::Bool(_) | View::Char(_) => Self::scalar(key.tag(), key.words().1),
-            _ => Self { word: key.key_hash(), rest: HASHED },
-        }
-    }
-
-    #[inline(always)]
-    fn scalar(tag: Tag, word: u64) -> Self {
-        Self { word, rest: SCALAR + tag as u32 }
-    }
-
-    /// Overlapping loads cover every byte without a loop; the length tells which bytes repeat.
-    #[inline(always)]
-    fn short_text(bytes: &[u8]) -> Self {
-        let len = bytes.len();
-        let kind = SHORT_TEXT + len as u32;
-        let four = |at: usize| bytes[at..].first_chunk().map_or(0, |four| u32::from_le_bytes(*four));
-        if len >= 4 {
-            let word = u64::from(four(0)) | u64::from(four(4.min(len - 4))) << 32;
-            Self { word, rest: four(len - 4) & !0xff | kind }
-        } else if let [first, ..] = bytes {
-            Self { word: u32::from_le_bytes([*first, bytes[len / 2], bytes[len - 1], 0]).into(), rest: kind }
-        } else {
-            Self { word: 0, rest: kind }
-        }
-    }
-
-    /// A hash whose top bits are good.
-    #[inline(always)]
-    fn hash(self) -> u64 {
-        let product = u128::from(self.word ^ 0x243f_6a88_85a3_08d3)
-            * u128::from(u64::from(self.rest) << 8 ^ 0x9e37_79b9_7f4a_7c15);
-        (product as u64 ^ (product >> 64) as u64).wrapping_mul(0xd134_2543_de82_ef95)
-    }
-}
+/// Ints get an array if they span no more than this many times their number. It is then no larger than entries.
+const MAX_SPREAD: u64 = 16;
+/// The number of no key.
+const NONE: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Default)]
 struct Entry {
@@ -72,22 +18,60 @@ struct Entry {
 }
 
 impl Entry {
+    #[inline(always)]
+    fn new(signature: Signature, id: u32) -> Self {
+        Self { word: signature.word, rest: signature.rest, id }
+    }
+
+    #[inline(always)]
     fn signature(self) -> Signature {
         Signature { word: self.word, rest: self.rest }
     }
+
+    #[inline(always)]
+    fn is_free(self) -> bool {
+        self.rest == 0
+    }
 }
 
-/// An open-addressing table from key to number, in which a lookup reads one cache line.
+/// The numbers of the ints in one range, as ids mostly are, at four bytes each and with no search.
+#[derive(Default)]
+struct Dense {
+    first: i64,
+    ids: Vec<u32>,
+}
+
+impl Dense {
+    #[inline(always)]
+    fn place(&mut self, signature: Signature) -> Option<&mut u32> {
+        self.ids.get_mut(usize::try_from(signature.as_int()?.wrapping_sub(self.first) as u64).ok()?)
+    }
+}
+
+/// A record of the current batch whose key has yet to be found.
+#[derive(Clone, Copy, Default)]
+struct Search {
+    signature: Signature,
+    start: u32,
+    record: u32,
+}
+
+/// A table from key to number, in which most lookups read one cache line.
 pub struct KeyTable {
-    entries: Vec<Entry>,
     keys: Rows,
-    /// The current batch's signatures, each with the entry where its search starts.
-    batch: Vec<(Signature, usize)>,
+    dense: Dense,
+    /// Open addressing, for the keys that `dense` has no place for.
+    entries: Vec<Entry>,
+    filled: usize,
+    /// The number of keys at which the range of `dense` is next chosen.
+    next_review: usize,
+    searches: Vec<Search>,
 }
 
 impl KeyTable {
     pub fn new() -> Self {
-        Self { entries: Vec::new(), keys: Rows::new(), batch: Vec::new() }
+        let (keys, dense, entries, searches) = Default::default();
+        Self { keys, dense, entries, filled: 0, next_review: 64, searches }
     }
 
     /// The keys, by number.
@@ -104,42 +88,70 @@ impl KeyTable {
     }
 
     pub fn bytes(&self) -> usize {
-        self.keys.bytes() + size_of_val(self.entries.as_slice())
+        self.keys.bytes() + size_of_val(self.entries.as_slice()) + size_of_val(self.dense.ids.as_slice())
     }
 
     /// Each pair's value with its key's number, or else the first record that is not a pair.
+    ///
+    /// The first two passes find most keys without branching on what they load, so their cache misses overlap.
+    /// Each leaves the next a shorter list, in order.
     pub fn number<'v>(&mut self, records: &[Value<'v>]) -> Result<Vec<(u32, Value<'v>)>, Value<'v>> {
         self.reserve(records.len());
-        let Self { entries, keys, batch } = self;
+        let Self { keys, dense, entries, filled, searches, .. } = self;
+        let (entries, searches) = (entries.as_mut_slice(), &mut searches[..records.len()]);
         let (shift, mask) = (64 - entries.len().ilog2(), entries.len() - 1);
-        let mut numbered = vec![(0, Value::UNIT); records.len()];
-        batch.resize(records.len(), Default::default());
-        for ((record, start), (_, slot)) in records.iter().zip(batch.iter_mut()).zip(&mut numbered) {
+        let mut numbered = vec![(NONE, Value::UNIT); records.len()];
+
+        let mut unfound = 0;
+        for (position, (record, numbered)) in records.iter().zip(&mut numbered).enumerate() {
             let (key, value) = record.as_pair().ok_or(*record)?;
             let signature = Signature::of(key);
-            *start = (signature, (signature.hash() >> shift) as usize);
-            *slot = value;
-        }
-        if entries.len() > SMALL {
-            // Loads that depend on nothing overlap their cache misses, which the searches below could not.
-            black_box(batch.iter().fold(0, |sum, (_, at)| sum ^ entries[*at & mask].id));
-        }
-        for ((record, &(signature, mut at)), (id, _)) in records.iter().zip(&*batch).zip(&mut numbered) {
-            let key = || record.as_pair().map_or(Value::UNIT, |(key, _)| key);
-            *id = loop {
-                let entry = &mut entries[at & mask];
-                if entry.signature() == signature
-                    && (signature.rest != HASHED || keys.as_slice()[entry.id as usize] == key())
-                {
-                    break entry.id;
-                }
-                if entry.rest == 0 {
-                    *entry = Entry { word: signature.word, rest: signature.rest, id: keys.len() as u32 };
-                    keys.push(key());
-                    break entry.id;
-                }
-                at += 1;
+            let (id, start) = match dense.place(signature) {
+                Some(id) => (*id, 0),
+                None => (NONE, (signature.hash() >> shift) as u32),
             };
+            *numbered = (id, value);
+            searches[unfound] = Search { signature, start, record: position as u32 };
+            unfound += usize::from(id == NONE);
+        }
+
+        let mut left = 0;
+        for at in 0..unfound {
+            let search = searches[at];
+            let entry = entries[search.start as usize & mask];
+            let differs = (entry.word ^ search.signature.word) | u64::from(entry.rest ^ search.signature.rest);
+            numbered[search.record as usize].0 = entry.id;
+            searches[left] = search;
+            left += usize::from((differs != 0) | !search.signature.is_exact());
+        }
+
+        for &Search { signature, start, record } in &searches[..left] {
+            let key = records[record as usize].as_pair().map_or(Value::UNIT, |(key, _)| key);
+            let (next_id, mut at) = (keys.len() as u32, start as usize);
+            let id = match dense.place(signature) {
+                Some(id) => {
+                    *id = next_id.min(*id);
+                    *id
+                }
+                None => loop {
+                    let entry = &mut entries[at & mask];
+                    if entry.is_free() {
+                        *entry = Entry::new(signature, next_id);
+                        *filled += 1;
+                        break next_id;
+                    }
+                    if entry.signature() == signature
+                        && (signature.is_exact() || same_key(keys.as_slice()[entry.id as usize], key))
+                    {
+                        break entry.id;
+                    }
+                    at += 1;
+                },
+            };
+            if id == next_id {
+                keys.push(key);
+            }
+            numbered[record as usize].0 = id;
         }
         Ok(numbered)
     }
@@ -147,20 +159,54 @@ impl KeyTable {
     /// Makes room for `more` new keys.
     #[inline]
     fn reserve(&mut self, more: usize) {
-        let sparseness = if self.entries.len() < SMALL { 4 } else { 2 };
-        let needed = (self.len() * sparseness + more * 2).max(2);
+        if self.len() >= self.next_review {
+            self.next_review = self.len() * 2;
+            self.review_ints();
+        }
+        let needed = (self.filled * if self.entries.len() < SMALL { 4 } else { 2 } + more * 2).max(2);
         if needed > self.entries.len() {
             self.rebuild(needed.next_power_of_two());
         }
+        if self.searches.len() < more {
+            self.searches.resize(more, Search::default());
+        }
+    }
+
+    /// Widens `dense` to all the ints so far, if they lie close enough together.
+    fn review_ints(&mut self) {
+        if self.filled == 0 {
+            return;
+        }
+        let ints = self.keys().iter().filter_map(|key| key.as_int());
+        let (count, min, max) = ints.fold((0, i64::MAX, i64::MIN), |(n, min, max), x| (n + 1, x.min(min), x.max(max)));
+        let span = max.abs_diff(min);
+        // Keys often rise, so there is room for as many again as will have come by the next review.
+        let room = span.saturating_add(span.min(count * MAX_SPREAD / 4)).saturating_add(1);
+        if count == 0 || room > count * MAX_SPREAD {
+            return;
+        }
+        let old = std::mem::replace(&mut self.dense, Dense { first: min, ids: vec![NONE; room as usize] });
+        let listed = old.ids.iter().enumerate().filter(|(_, id)| **id != NONE);
+        let listed = listed.map(|(at, id)| Entry::new(Signature::int(old.first.wrapping_add(at as i64)), *id));
+        let mut others = Vec::new();
+        for entry in std::mem::take(&mut self.entries).into_iter().filter(|entry| !entry.is_free()).chain(listed) {
+            match self.dense.place(entry.signature()) {
+                Some(id) => *id = entry.id,
+                None => others.push(entry),
+            }
+        }
+        self.filled = others.len();
+        self.entries = others;
+        self.rebuild((self.filled * 2 + 2).next_power_of_two());
     }
 
     /// The top bits of a hash choose its entry, so this reads and writes memory in order.
     fn rebuild(&mut self, len: usize) {
         let shift = 64 - len.ilog2();
         for entry in std::mem::replace(&mut self.entries, vec![Entry::default(); len]) {
-            if entry.rest != 0 {
+            if !entry.is_free() {
                 let mut at = (entry.signature().hash() >> shift) as usize;
-                while self.entries[at].rest != 0 {
+                while !self.entries[at].is_free() {
                     at = (at + 1) & (len - 1);
                 }
                 self.entries[at] = entry;
