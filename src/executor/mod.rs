@@ -16,6 +16,7 @@ mod sort;
 mod statistics;
 mod stream;
 mod task;
+mod warm;
 mod worker;
 
 pub use fold::merge;

@@ -130,7 +130,9 @@ fn read_pairs<'a, 'p: 'a>(reader: &mut Reader<'p>, arena: &'a Arena, batch: &mut
     for (slot, pair) in batch.iter_mut().zip(pairs) {
         *pair = match reader.next_pair(arena) {
             Some((key, value)) => [key, value],
-            None => [*reader.next(arena)?.as_array()?.first()?; 2],
+            None => {
+                reader.next(arena).map(|once| [once.as_array().and_then(<[_]>::first).copied().unwrap_or(once); 2])?
+            }
         };
         *slot = Value::array(pair);
     }
@@ -165,13 +167,15 @@ impl BlockWriter {
         self.close_if_full(memory)
     }
 
-    /// Adds `[key, value]`. A record that is its own key, as after `sortBy(|x| x)`, is stored once, as `[key]`.
-    #[inline]
+    /// Adds `[key, value]`. A record that is its own key, as after `sortBy(|x| x)`, is stored once:
+    /// bare, or as `[key]` if it is an array and so could pass for a pair.
+    #[inline(always)]
     pub fn push_pair(&mut self, memory: &Memory, key: Value, value: Value) -> Result<(), StorageError> {
-        if !key.is_scalar() && key.words() == value.words() {
-            self.open.push(Value::array(&[key]))?;
-        } else {
+        if key.is_scalar() || key.words() != value.words() {
             self.open.push_pair(key, value)?;
+        } else {
+            let wrapped = [key];
+            self.open.push(if key.as_array().is_some() { Value::array(&wrapped) } else { key })?;
         }
         self.close_if_full(memory)
     }

@@ -5,6 +5,7 @@ use crate::closure::{Callable, Origin, Slots};
 use crate::executor::fold::Merger;
 use crate::executor::pipeline::Task;
 use crate::executor::stream::{Flow, Sink, Source, emit, emit_pairs};
+use crate::executor::warm::warm;
 use crate::rdd::{Combiner, Merge, Start};
 use crate::value::{Arena, Value};
 
@@ -12,6 +13,9 @@ use crate::value::{Arena, Value};
 const VALUES: usize = 0;
 /// The lane of running values that come back from a spill. Each is its key's first.
 const RESUMED: usize = 1;
+
+/// This many running values stay in the processor's cache.
+const CACHED_SLOTS: usize = 1 << 13;
 
 /// What is made of a key's first value.
 enum Opening<'c> {
@@ -49,6 +53,9 @@ impl Accumulate for Folds<'_> {
             }
             values.truncate(kept);
             firsts[..opened].iter().try_for_each(|first| self.open(opening, *first))?;
+        }
+        if keys > CACHED_SLOTS {
+            warm(values.iter().map(|(id, _)| self.slots.get(*id)));
         }
         Ok(self.merger.fold_each(&mut self.slots, &values)?)
     }

@@ -1,6 +1,9 @@
 //! Numbers keys in the order they first appear.
 
+use std::hint::select_unpredictable;
+
 use super::signature::{Signature, same_key};
+use crate::executor::warm::warm;
 use crate::value::{Rows, Value};
 
 /// Tables of up to this many entries stay in the processor's cache, and are kept sparse so that few keys collide.
@@ -48,14 +51,6 @@ impl Dense {
     }
 }
 
-/// A record of the current batch whose key has yet to be found.
-#[derive(Clone, Copy, Default)]
-struct Search {
-    signature: Signature,
-    start: u32,
-    record: u32,
-}
-
 /// A table from key to number, in which most lookups read one cache line.
 pub struct KeyTable {
     keys: Rows,
@@ -65,13 +60,16 @@ pub struct KeyTable {
     filled: usize,
     /// The number of keys at which the range of `dense` is next chosen.
     next_review: usize,
-    searches: Vec<Search>,
+    /// The current batch's signatures. In place of a number, each has the entry where its search starts.
+    searches: Vec<Entry>,
+    /// The positions in the batch of the keys that the first passes missed.
+    unfound: Vec<u32>,
 }
 
 impl KeyTable {
     pub fn new() -> Self {
-        let (keys, dense, entries, searches) = Default::default();
-        Self { keys, dense, entries, filled: 0, next_review: 64, searches }
+        let (keys, dense, entries, searches, unfound) = Default::default();
+        Self { keys, dense, entries, filled: 0, next_review: 64, searches, unfound }
     }
 
     /// The keys, by number.
@@ -93,67 +91,85 @@ impl KeyTable {
 
     /// Each pair's value with its key's number, or else the first record that is not a pair.
     ///
-    /// The first two passes find most keys without branching on what they load, so their cache misses overlap.
-    /// Each leaves the next a shorter list, in order.
+    /// The first passes find most keys. They neither branch on what they load nor use it to place a store, so their
+    /// cache misses overlap.
     pub fn number<'v>(&mut self, records: &[Value<'v>]) -> Result<Vec<(u32, Value<'v>)>, Value<'v>> {
         self.reserve(records.len());
-        let Self { keys, dense, entries, filled, searches, .. } = self;
-        let (entries, searches) = (entries.as_mut_slice(), &mut searches[..records.len()]);
-        let (shift, mask) = (64 - entries.len().ilog2(), entries.len() - 1);
+        let shift = 64 - self.entries.len().ilog2();
         let mut numbered = vec![(NONE, Value::UNIT); records.len()];
-
-        let mut unfound = 0;
-        for (position, (record, numbered)) in records.iter().zip(&mut numbered).enumerate() {
+        let mut all_exact = true;
+        for ((record, numbered), search) in records.iter().zip(&mut numbered).zip(&mut self.searches) {
             let (key, value) = record.as_pair().ok_or(*record)?;
             let signature = Signature::of(key);
-            let (id, start) = match dense.place(signature) {
+            all_exact &= signature.is_exact();
+            let (id, start) = match self.dense.place(signature) {
                 Some(id) => (*id, 0),
                 None => (NONE, (signature.hash() >> shift) as u32),
             };
-            *numbered = (id, value);
-            searches[unfound] = Search { signature, start, record: position as u32 };
-            unfound += usize::from(id == NONE);
+            (*numbered, *search) = ((id, value), Entry::new(signature, start));
         }
-
-        let mut left = 0;
-        for at in 0..unfound {
-            let search = searches[at];
-            let entry = entries[search.start as usize & mask];
-            let differs = (entry.word ^ search.signature.word) | u64::from(entry.rest ^ search.signature.rest);
-            numbered[search.record as usize].0 = entry.id;
-            searches[left] = search;
-            left += usize::from((differs != 0) | !search.signature.is_exact());
-        }
-
-        for &Search { signature, start, record } in &searches[..left] {
-            let key = records[record as usize].as_pair().map_or(Value::UNIT, |(key, _)| key);
-            let (next_id, mut at) = (keys.len() as u32, start as usize);
-            let id = match dense.place(signature) {
-                Some(id) => {
-                    *id = next_id.min(*id);
-                    *id
-                }
-                None => loop {
-                    let entry = &mut entries[at & mask];
-                    if entry.is_free() {
-                        *entry = Entry::new(signature, next_id);
-                        *filled += 1;
-                        break next_id;
-                    }
-                    if entry.signature() == signature
-                        && (signature.is_exact() || same_key(keys.as_slice()[entry.id as usize], key))
-                    {
-                        break entry.id;
-                    }
-                    at += 1;
-                },
-            };
-            if id == next_id {
-                keys.push(key);
+        if self.filled > 0 {
+            for ((id, _), search) in numbered.iter_mut().zip(&self.searches) {
+                let entry = self.entries[search.id as usize];
+                *id = select_unpredictable((entry.word == search.word) & (entry.rest == search.rest), entry.id, *id);
             }
-            numbered[record as usize].0 = id;
+        }
+        if !all_exact {
+            self.confirm(records, &mut numbered);
+        }
+        let mut unfound = 0;
+        for (position, (id, _)) in numbered.iter().enumerate() {
+            self.unfound[unfound] = position as u32;
+            unfound += usize::from(*id == NONE);
+        }
+        for at in 0..unfound {
+            let position = self.unfound[at] as usize;
+            numbered[position].0 = self.find_or_add(key_of(records[position]), self.searches[position]);
         }
         Ok(numbered)
+    }
+
+    /// Takes back the numbers that were found by a hash that another key shares.
+    fn confirm(&self, records: &[Value], numbered: &mut [(u32, Value)]) {
+        let keys = self.keys.as_slice();
+        if keys.len() > SMALL / 4 {
+            warm(numbered.iter().filter_map(|(id, _)| keys.get(*id as usize).copied()));
+        }
+        for (record, (id, _)) in records.iter().zip(numbered) {
+            if keys.get(*id as usize).is_some_and(|key| !same_key(*key, key_of(*record))) {
+                *id = NONE;
+            }
+        }
+    }
+
+    #[inline]
+    fn find_or_add(&mut self, key: Value, search: Entry) -> u32 {
+        let (signature, next_id) = (search.signature(), self.keys.len() as u32);
+        let (mut at, mask) = (search.id as usize, self.entries.len() - 1);
+        let id = match self.dense.place(signature) {
+            Some(id) => {
+                *id = next_id.min(*id);
+                *id
+            }
+            None => loop {
+                let entry = &mut self.entries[at & mask];
+                if entry.is_free() {
+                    *entry = Entry::new(signature, next_id);
+                    self.filled += 1;
+                    break next_id;
+                }
+                if entry.signature() == signature
+                    && (signature.is_exact() || same_key(self.keys.as_slice()[entry.id as usize], key))
+                {
+                    break entry.id;
+                }
+                at += 1;
+            },
+        };
+        if id == next_id {
+            self.keys.push(key);
+        }
+        id
     }
 
     /// Makes room for `more` new keys.
@@ -168,7 +184,8 @@ impl KeyTable {
             self.rebuild(needed.next_power_of_two());
         }
         if self.searches.len() < more {
-            self.searches.resize(more, Search::default());
+            self.searches.resize(more, Entry::default());
+            self.unfound.resize(more, 0);
         }
     }
 
@@ -213,4 +230,9 @@ impl KeyTable {
             }
         }
     }
+}
+
+#[inline]
+fn key_of(record: Value) -> Value {
+    record.as_pair().map_or(Value::UNIT, |(key, _)| key)
 }

@@ -35,8 +35,8 @@ pub fn sort(task: &Task, ascending: bool, origin: &Origin, input: &mut Source, o
     if runs.is_empty() {
         return pairs.sorted(task, ascending, origin, out);
     }
-    runs.push(into_run(pairs)?);
-    drop(lease);
+    let order = order::order(task, pairs.keys(), ascending, origin)?;
+    runs.push(Run::in_memory(pairs, order));
     merge_runs(task, runs, ascending, origin, out)
 }
 

@@ -6,10 +6,15 @@ use super::words::{Kind, Place};
 use crate::closure::Origin;
 use crate::executor::pipeline::Task;
 use crate::executor::stream::{Flow, unsortable};
+use crate::executor::warm::warm;
+use crate::storage::BATCH;
 use crate::value::Value;
 
 /// More items than this are sorted in pieces, so that a cancellation is soon seen.
 const PIECE: usize = 1 << 20;
+
+/// The keys of a range of no more than this many items stay in the processor's cache once they have been read.
+const CACHED: usize = 1 << 12;
 
 /// A key's word above its position. No two are equal, so any sort of them is stable.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,18 +22,18 @@ pub struct Item(u128);
 
 impl Item {
     #[inline]
-    fn new(word: u64, position: usize) -> Self {
-        Self(u128::from(word) << 64 | position as u128)
+    fn new(word: u128, position: usize) -> Self {
+        Self(word << 32 | position as u128)
     }
 
     #[inline]
-    fn word(self) -> u64 {
-        (self.0 >> 64) as u64
+    fn word(self) -> u128 {
+        self.0 >> 32
     }
 
     #[inline]
     pub fn position(self) -> usize {
-        self.0 as u64 as usize
+        self.0 as u32 as usize
     }
 }
 
@@ -36,17 +41,29 @@ struct Sorter<'s> {
     task: &'s Task<'s>,
     keys: &'s [Value<'s>],
     /// All ones for a descending sort.
-    flip: u64,
+    flip: u128,
     origin: &'s Origin,
 }
 
 /// The keys' positions, in the order of a stable sort.
 pub fn order(task: &Task, keys: &[Value], ascending: bool, origin: &Origin) -> Flow<Vec<Item>> {
-    let sorter = Sorter { task, keys, flip: if ascending { 0 } else { u64::MAX }, origin };
+    let sorter = Sorter { task, keys, flip: if ascending { 0 } else { u128::MAX }, origin };
     let mut items: Vec<_> = (0..keys.len()).map(|position| Item::new(0, position)).collect();
     let mut tied: Vec<(Range<usize>, Place)> =
         Vec::from_iter((keys.len() > 1).then(|| (0..keys.len(), Place::default())));
+    // The ranges below this point in `tied` have keys that lie all over memory, and are not in the cache.
+    let mut cold = 0;
     while let Some((range, place)) = tied.pop() {
+        if tied.len() < cold {
+            cold = tied.len();
+            let first_keys = |range: &Range<usize>| items[range.clone()].iter().take(BATCH).map(|i| keys[i.position()]);
+            let mut soon: Vec<_> = first_keys(&range).collect();
+            while soon.len() < BATCH && cold > 0 {
+                cold -= 1;
+                soon.extend(first_keys(&tied[cold].0));
+            }
+            warm(soon.into_iter());
+        }
         let (mut start, items) = (range.start, &mut items[range]);
         let Some(kind) =
             sorter.load(items, place, false)?.map_or_else(|| sorter.load(items, place, true), |k| Ok(Some(k)))?
@@ -62,6 +79,9 @@ pub fn order(task: &Task, keys: &[Value], ascending: bool, origin: &Origin) -> F
                 tied.push((start..start + same.len(), next));
             }
             start += same.len();
+        }
+        if items.len() > CACHED {
+            cold = tied.len();
         }
     }
     Ok(items)

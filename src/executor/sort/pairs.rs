@@ -1,11 +1,10 @@
 //! Pairs that wait to be sorted or merged.
 
-use std::hint::black_box;
-
 use super::order::{Item, order};
 use crate::closure::Origin;
 use crate::executor::pipeline::Task;
 use crate::executor::stream::Flow;
+use crate::executor::warm::warm;
 use crate::storage::BATCH;
 use crate::value::{Rows, Value};
 
@@ -39,6 +38,10 @@ impl Pairs {
         self.keys.len()
     }
 
+    pub fn keys(&self) -> &[Value<'_>] {
+        self.keys.as_slice()
+    }
+
     pub fn clear(&mut self) {
         self.keys.clear();
         self.values.clear();
@@ -52,23 +55,13 @@ impl Pairs {
     /// Passes on the pairs by key. Those with equal keys keep their order.
     pub fn sorted(&self, task: &Task, ascending: bool, origin: &Origin, out: &mut PairSink) -> Flow {
         let mut batch = Vec::new();
-        for items in order(task, self.keys.as_slice(), ascending, origin)?.chunks(BATCH) {
+        for items in order(task, self.keys(), ascending, origin)?.chunks(BATCH) {
             task.check_cancelled()?;
             batch.clear();
             batch.extend(items.iter().map(|item| self.get(item.position())));
-            // The contents lie all over memory. Touched in a tight loop, their cache misses overlap.
-            black_box(batch.iter().fold(0, |sum, [_, value]| sum ^ touch(*value)));
+            warm(batch.iter().map(|[_, value]| *value));
             out(&batch)?;
         }
         Ok(())
-    }
-}
-
-#[inline]
-fn touch(value: Value) -> u8 {
-    match (value.as_str(), value.as_array()) {
-        (Some(text), _) => text.bytes().next().unwrap_or(0) ^ text.bytes().next_back().unwrap_or(0),
-        (_, Some([first, ..])) => first.tag() as u8,
-        _ => value.as_fields().and_then(|fields| fields.values.first()).map_or(0, |first| first.tag() as u8),
     }
 }

@@ -2,19 +2,28 @@
 
 use std::collections::VecDeque;
 
+use super::order::Item;
 use super::pairs::{PairSink, Pairs};
 use super::words::Ranked;
 use crate::closure::Origin;
 use crate::executor::pipeline::Task;
 use crate::executor::stream::{Flow, unsortable};
+use crate::executor::warm::warm;
 use crate::storage::{BATCH, Block, BlockWriter, Keep, Memory};
 use crate::value::{Arena, Owned, Value, ValueError};
 
 /// The most runs that are read at once.
 const FAN_IN: usize = 64;
 
-/// Pairs in order. Each block is listed with its first key, so that it need not be loaded before its turn.
-pub struct Run(VecDeque<(Owned, Block)>);
+/// Pairs in order: those that are loaded, then those in blocks.
+#[derive(Default)]
+pub struct Run {
+    loaded: Pairs,
+    /// The order of the loaded pairs, unless they are in order as they lie.
+    order: Vec<Item>,
+    /// Each with its first key, so that it need not be loaded before its turn.
+    blocks: VecDeque<(Owned, Block)>,
+}
 
 pub struct RunWriter {
     writer: BlockWriter,
@@ -39,7 +48,7 @@ impl RunWriter {
     }
 
     pub fn finish(self, memory: &Memory) -> Flow<Run> {
-        Ok(Run(self.first_keys.into_iter().zip(self.writer.finish(memory)?).collect()))
+        Ok(Run { blocks: self.first_keys.into_iter().zip(self.writer.finish(memory)?).collect(), ..Run::default() })
     }
 }
 
@@ -54,32 +63,39 @@ pub fn merge_runs(task: &Task, mut runs: Vec<Run>, ascending: bool, origin: &Ori
             runs.push(longer.finish(&task.memory)?);
         }
     }
-    let mut cursors: Vec<_> = runs.into_iter().map(|Run(blocks)| Cursor { blocks, loaded: Pairs::default() }).collect();
-    let (mut used, mut arena) = (vec![0; cursors.len()], Arena::new());
-    while let Some(run) = merge_loaded(&cursors, &mut used, ascending, origin, out)? {
+    let (mut used, mut arena) = (vec![0; runs.len()], Arena::new());
+    while let Some(run) = merge_loaded(&runs, &mut used, ascending, origin, out)? {
         task.check_cancelled()?;
-        cursors[run].advance(&mut arena)?;
+        runs[run].advance(&mut arena)?;
         used[run] = 0;
     }
     Ok(())
 }
 
-struct Cursor {
-    blocks: VecDeque<(Owned, Block)>,
-    loaded: Pairs,
-}
-
-impl Cursor {
-    /// The key that follows the `used` pairs of the loaded block.
-    fn next_key(&self, used: usize) -> Option<Value<'_>> {
-        if used < self.loaded.len() {
-            Some(self.loaded.get(used)[0])
-        } else {
-            self.blocks.front().map(|(key, _)| key.get())
-        }
+impl Run {
+    /// A run of pairs that stay where they are.
+    pub(super) fn in_memory(loaded: Pairs, order: Vec<Item>) -> Self {
+        Self { loaded, order, ..Self::default() }
     }
 
-    /// Drops the block that is used up, or if there is none, loads the next.
+    #[inline]
+    fn get(&self, at: usize) -> [Value<'_>; 2] {
+        self.loaded.get(self.order.get(at).map_or(at, |item| item.position()))
+    }
+
+    /// The key that follows the `used` loaded pairs.
+    #[inline]
+    fn next_key(&self, used: usize) -> Option<Value<'_>> {
+        if used >= self.loaded.len() {
+            return self.blocks.front().map(|(key, _)| key.get());
+        }
+        if used < self.order.len() && used.is_multiple_of(BATCH) {
+            warm((used..self.order.len().min(used + BATCH)).flat_map(|at| self.get(at)));
+        }
+        Some(self.get(used)[0])
+    }
+
+    /// Drops the loaded pairs, which are used up, or if there are none, loads the next block.
     fn advance(&mut self, arena: &mut Arena) -> Flow {
         if self.loaded.len() > 0 {
             self.loaded.clear();
@@ -95,23 +111,23 @@ impl Cursor {
 
 /// Merges until some run has to advance, and gives that run. `None` when all are done.
 fn merge_loaded(
-    cursors: &[Cursor],
+    runs: &[Run],
     used: &mut [usize],
     ascending: bool,
     origin: &Origin,
     out: &mut PairSink,
 ) -> Flow<Option<usize>> {
-    let heads = cursors.iter().enumerate().filter_map(|(run, c)| Some((Ranked::new(c.next_key(used[run])?), run)));
+    let heads = runs.iter().enumerate().filter_map(|(run, c)| Some((Ranked::new(c.next_key(used[run])?), run)));
     let mut heap = Heap { heads: heads.collect(), ascending };
     (0..heap.heads.len() / 2).rev().try_for_each(|at| heap.sink(at)).map_err(|error| unsortable(origin, error))?;
     let mut batch = Vec::with_capacity(BATCH);
     while let Some(&(_, run)) = heap.heads.first() {
-        let loaded = &cursors[run].loaded;
-        if used[run] < loaded.len() {
-            batch.push(loaded.get(used[run]));
+        let loaded = runs[run].loaded.len();
+        if used[run] < loaded {
+            batch.push(runs[run].get(used[run]));
             used[run] += 1;
         }
-        let must_advance = used[run] == loaded.len();
+        let must_advance = used[run] == loaded;
         if batch.len() == BATCH || (must_advance && !batch.is_empty()) {
             out(&batch)?;
             batch.clear();
@@ -119,7 +135,7 @@ fn merge_loaded(
         if must_advance {
             return Ok(Some(run));
         }
-        heap.heads[0].0 = Ranked::new(loaded.get(used[run])[0]);
+        heap.heads[0].0 = Ranked::new(runs[run].next_key(used[run]).unwrap_or(Value::UNIT));
         heap.sink(0).map_err(|error| unsortable(origin, error))?;
     }
     Ok(None)

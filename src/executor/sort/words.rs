@@ -1,11 +1,11 @@
-//! A key as a series of 64-bit words that sort as the key does, so that most comparisons are of two integers.
+//! A key as a series of 96-bit words that sort as the key does, so that most comparisons are of two integers.
 
 use std::cmp::Ordering;
 
 use crate::value::{Value, ValueError, View, exact_int};
 
 /// A word holds this many bytes of text, and then how many there are from its start on, up to one more.
-const TEXT_BYTES: usize = 7;
+const TEXT_BYTES: usize = 11;
 
 /// Which of a key's words: for an array of which item, and for text from which byte.
 #[derive(Clone, Copy, Default)]
@@ -43,14 +43,16 @@ impl Kind {
 impl Place {
     /// The key's word here. With `as_floats`, an int that a float holds exactly gets that float's.
     #[inline(always)]
-    pub fn word(self, key: Value, as_floats: bool) -> (Kind, u64) {
+    pub fn word(self, key: Value, as_floats: bool) -> (Kind, u128) {
         let items = key.as_array();
         let item = items.unwrap_or(std::slice::from_ref(&key)).get(self.item);
         let (source, word) = match item.map(|item| item.view()) {
-            Some(View::Int(n)) if as_floats && exact_int(n as f64) == Some(n) => (Source::Float, float_word(n as f64)),
-            Some(View::Int(n)) => (Source::Int, n as u64 ^ 1 << 63),
+            Some(View::Int(n)) if as_floats && exact_int(n as f64) == Some(n) => {
+                (Source::Float, float_word(n as f64).into())
+            }
+            Some(View::Int(n)) => (Source::Int, (n as u64 ^ 1 << 63).into()),
             Some(View::Str(text)) => (Source::Text, text_word(text.as_bytes().get(self.byte..).unwrap_or_default())),
-            Some(View::Float(x)) => (Source::Float, float_word(x)),
+            Some(View::Float(x)) => (Source::Float, float_word(x).into()),
             Some(View::Bool(yes)) => (Source::Bool, yes.into()),
             Some(View::Char(c)) => (Source::Char, c.into()),
             Some(_) => (Source::Other, 0),
@@ -60,7 +62,7 @@ impl Place {
     }
 
     /// Where keys that all have `word` here may next differ. `None` if they are equal.
-    pub fn after(self, kind: Kind, word: u64) -> Option<Self> {
+    pub fn after(self, kind: Kind, word: u128) -> Option<Self> {
         if kind.source == Source::Text && usize::from(word as u8) > TEXT_BYTES {
             Some(Self { byte: self.byte + TEXT_BYTES, ..self })
         } else {
@@ -70,14 +72,16 @@ impl Place {
 }
 
 #[inline]
-fn text_word(bytes: &[u8]) -> u64 {
-    match bytes.first_chunk() {
-        Some(eight) => u64::from_be_bytes(*eight) & !0xff | 8,
-        None => bytes
-            .iter()
-            .zip((8..64).step_by(8).rev())
-            .fold(bytes.len() as u64, |word, (byte, shift)| word | u64::from(*byte) << shift),
-    }
+fn text_word(bytes: &[u8]) -> u128 {
+    let len = bytes.len().min(TEXT_BYTES + 1);
+    // Overlapping loads cover any length from four up without a loop.
+    let four = |at: usize| u128::from(bytes[at..].first_chunk().map_or(0, |b| u32::from_be_bytes(*b))) << (64 - 8 * at);
+    let text = match len {
+        12 => four(0) | four(4) | four(8) & !0xff,
+        4.. => four(0) | four(4.min(len - 4)) | four(len - 4),
+        _ => bytes.iter().zip([88, 80, 72]).fold(0, |word, (byte, shift)| word | u128::from(*byte) << shift),
+    };
+    text | len as u128
 }
 
 #[inline]
@@ -96,7 +100,7 @@ fn float_word(x: f64) -> u64 {
 pub struct Ranked<'a> {
     key: Value<'a>,
     kind: Kind,
-    word: u64,
+    word: u128,
 }
 
 impl<'a> Ranked<'a> {
