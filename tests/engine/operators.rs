@@ -10,10 +10,10 @@ use rand::{RngExt, SeedableRng};
 
 use crate::harness::*;
 
-const KEY_KINDS: usize = 9;
+const KEY_KINDS: usize = 10;
 
 fn text<'a>(chance: &mut Chance, arena: &'a Arena) -> Value<'a> {
-    let prefix = &"a long shared prefix"[..*[0, 0, 3, 6, 7, 8, 10, 14, 20].choose(chance).unwrap()];
+    let prefix = &"a long shared prefix"[..*[0, 0, 3, 6, 8, 10, 11, 12, 20].choose(chance).unwrap()];
     let rest: String = (0..chance.random_range(0..6)).map(|_| ['a', 'b', '\0', 'é'].choose(chance).unwrap()).collect();
     arena.concat(&[prefix, &rest])
 }
@@ -40,6 +40,9 @@ fn key<'a>(kind: usize, chance: &mut Chance, arena: &'a Arena) -> Value<'a> {
         5 => arena.collect((0..chance.random_range(0..6)).map(|_| Value::int(chance.random_range(0..5)))),
         6 => arena.pair(Value::bool(chance.random()), arena.pair(small, text(chance, arena))),
         7 => arena.pair(Value::char(chance.random_range('a'..='z')), Value::blob(arena.slice(&[chance.random()]))),
+        8 => Value::int(
+            [i64::MAX - 1500, i64::MIN][usize::from(chance.random_bool(0.001))] + chance.random_range(0..=1500),
+        ),
         _ if chance.random_bool(0.8) => Value::int(7),
         _ => number(chance),
     }

@@ -1,5 +1,7 @@
 //! Lists each key's values: `groupByKey` and `cogroup`.
 
+use std::borrow::Cow;
+
 use super::spill::{Accumulate, ByKey};
 use crate::closure::Origin;
 use crate::executor::Input;
@@ -17,7 +19,7 @@ struct Lane {
 
 /// One input's values, key after key.
 struct Grouped<'a> {
-    values: Vec<Value<'a>>,
+    values: Cow<'a, [Value<'a>]>,
     /// Where each key's values start, and last where they all end.
     starts: Vec<u32>,
 }
@@ -31,7 +33,7 @@ impl<'a> Grouped<'a> {
         (2..starts.len()).for_each(|i| starts[i] += starts[i - 1]);
         if lane.ids.is_sorted() {
             starts.remove(0);
-            return Ok(Self { values: lane.values.as_slice().to_vec(), starts });
+            return Ok(Self { values: lane.values.as_slice().into(), starts });
         }
         let mut values = vec![Value::UNIT; lane.ids.len()];
         for (ids, arrived) in lane.ids.chunks(1 << 16).zip(lane.values.as_slice().chunks(1 << 16)) {
@@ -42,7 +44,7 @@ impl<'a> Grouped<'a> {
                 *place += 1;
             }
         }
-        Ok(Self { values, starts })
+        Ok(Self { values: values.into(), starts })
     }
 
     #[inline]
@@ -80,7 +82,8 @@ impl Accumulate for Groups<'_> {
 
     fn bytes(&self) -> usize {
         let numbers = |lane: &Lane| (lane.ids.capacity() + self.keys) * size_of::<u32>();
-        self.lanes.iter().map(|lane| lane.values.bytes() + size_of_val(lane.values.as_slice()) + numbers(lane)).sum()
+        let sorted = |lane: &Lane| if self.keys > 1 { size_of_val(lane.values.as_slice()) } else { 0 };
+        self.lanes.iter().map(|lane| lane.values.bytes() + numbers(lane) + sorted(lane)).sum()
     }
 
     fn unload(&self, each: &mut dyn FnMut(usize, u32, Value) -> Flow) -> Flow {
