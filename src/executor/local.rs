@@ -1,8 +1,8 @@
 //! The `local[N]` backend: a pool of N threads in this process.
 
+use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -28,14 +28,15 @@ pub struct LocalConfig {
 pub struct LocalBackend {
     pool: ThreadPool,
     shared: Arc<Shared>,
-    events: Receiver<TaskEvent>,
     sets: Vec<Weak<RunningSet>>,
 }
 
 struct Shared {
     worker: Worker,
     shuffles: ShuffleStore,
-    events: Sender<TaskEvent>,
+    events: Mutex<VecDeque<TaskEvent>>,
+    /// Signals the events that the scheduler must act on. It finds the others when its wait runs out.
+    urgent: Condvar,
 }
 
 struct RunningSet {
@@ -60,10 +61,13 @@ impl LocalBackend {
             ScriptError::new(format!("cannot start {threads} threads: {error}"))
                 .help("ask for fewer: --master local[2]")
         })?;
-        let (sender, events) = channel();
-        let shared =
-            Shared { worker: Worker { runtime, store, console }, shuffles: Default::default(), events: sender };
-        Ok(Self { pool, shared: Arc::new(shared), events, sets: Vec::new() })
+        let shared = Shared {
+            worker: Worker { runtime, store, console },
+            shuffles: Default::default(),
+            events: Mutex::default(),
+            urgent: Condvar::new(),
+        };
+        Ok(Self { pool, shared: Arc::new(shared), sets: Vec::new() })
     }
 }
 
@@ -91,7 +95,11 @@ impl Backend for LocalBackend {
     }
 
     fn next_event(&mut self, timeout: Duration) -> Option<TaskEvent> {
-        self.events.recv_timeout(timeout).ok()
+        let mut events = self.shared.events.lock();
+        if events.is_empty() {
+            self.shared.urgent.wait_for(&mut events, timeout);
+        }
+        events.pop_front()
     }
 
     fn cancel(&mut self) {
@@ -180,8 +188,12 @@ impl RunningSet {
     }
 
     fn send(&self, event: TaskEvent) {
-        // Nobody listens once the backend is dropped.
-        self.shared.events.send(event).ok();
+        // Waking the driver for every task would cost more than a short task does.
+        let is_urgent = matches!(event, TaskEvent::SetEnded { .. } | TaskEvent::Ended { result: Err(_), .. });
+        self.shared.events.lock().push_back(event);
+        if is_urgent {
+            self.shared.urgent.notify_one();
+        }
     }
 }
 

@@ -151,7 +151,7 @@ pub trait Backend: Send {
 
     fn submit(&mut self, tasks: TaskSet);
 
-    /// The next event, as soon as there is one, or `None` after `timeout`.
+    /// The next event, or `None` after `timeout`. A failure or a set's end cuts the wait short; others need not.
     fn next_event(&mut self, timeout: Duration) -> Option<TaskEvent>;
 
     /// Stops every submitted set. Each still ends with `SetEnded`; finished map outputs stay.

@@ -86,7 +86,8 @@ fn cancelling_stops_loops_delays_operators_and_commands() {
         TaskSet { delay: Duration::from_secs(1000), ..source().action(Action::Count) },
     ] {
         engine.backend.submit(tasks);
-        assert!(matches!(engine.backend.next_event(Duration::from_secs(120)), Some(TaskEvent::Started { .. })));
+        let first = (0..10_000).find_map(|_| engine.backend.next_event(Duration::from_millis(10)));
+        assert!(matches!(first, Some(TaskEvent::Started { .. })));
         assert!(engine.backend.next_event(Duration::from_millis(30)).is_none());
         engine.backend.cancel();
         assert!(matches!(engine.events()[..], [TaskEvent::Ended { result: Err(TaskFailure::Cancelled), .. }]));
