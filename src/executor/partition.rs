@@ -88,13 +88,15 @@ impl Task<'_> {
         let memory = &self.memory;
         let mut placer = Placer::new(self.runtime, partitioner, origin, map);
         let mut keys = (!matches!(partitioner, Partitioner::RoundRobin(_))).then(KeyKinds::default);
-        let mut writers: Vec<_> =
-            (0..partitioner.partitions().max(1)).map(|_| BlockWriter::new(Keep::Anywhere)).collect();
+        // With many partitions most get nothing from one task, so writers are made as they are needed.
+        let mut writers: Vec<Option<Box<BlockWriter>>> = Vec::new();
+        writers.resize_with(partitioner.partitions().max(1), || None);
         let (mut lease, mut open_bytes) = (memory.lease(), 0);
         let mut write = |batch: &[Value]| {
             for record in batch {
                 let (key, value) = if keys.is_some() { pair(*record, origin)? } else { (*record, *record) };
                 let writer = &mut writers[placer.place(key, origin)?];
+                let writer = writer.get_or_insert_with(|| Box::new(BlockWriter::new(Keep::Anywhere)));
                 open_bytes -= writer.open_bytes();
                 let written = match &mut keys {
                     Some(keys) => {
@@ -107,7 +109,7 @@ impl Task<'_> {
                 open_bytes += writer.open_bytes();
             }
             if !memory.grow(&mut lease, open_bytes)? {
-                writers.iter_mut().try_for_each(|writer| writer.close_block(memory))?;
+                writers.iter_mut().flatten().try_for_each(|writer| writer.close_block(memory))?;
                 open_bytes = 0;
             }
             Ok(())
@@ -118,7 +120,9 @@ impl Task<'_> {
         }
         drop(lease);
         let mut blocks = Vec::new();
-        for (reducer, writer) in writers.into_iter().enumerate() {
+        for (reducer, writer) in
+            writers.into_iter().enumerate().filter_map(|(reducer, writer)| Some((reducer, writer?)))
+        {
             blocks.extend(writer.finish(memory)?.into_iter().map(|block| (reducer, block)));
         }
         let mut metrics = self.metrics.borrow_mut();

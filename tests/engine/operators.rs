@@ -38,7 +38,11 @@ fn key<'a>(kind: usize, chance: &mut Chance, arena: &'a Arena) -> Value<'a> {
         3 => Value::float(((1i64 << 53) + chance.random_range(-900..900)) as f64),
         4 => arena.array(&[small, text(chance, arena), number(chance)]),
         5 => arena.collect((0..chance.random_range(0..6)).map(|_| Value::int(chance.random_range(0..5)))),
-        6 => arena.pair(Value::bool(chance.random()), arena.pair(small, text(chance, arena))),
+        6 => arena.array(&[
+            arena.pair(small, Value::bool(chance.random())),
+            arena.array(&[text(chance, arena)]),
+            number(chance),
+        ]),
         7 => arena.pair(Value::char(chance.random_range('a'..='z')), Value::blob(arena.slice(&[chance.random()]))),
         8 => Value::int(
             [i64::MAX - 1500, i64::MIN][usize::from(chance.random_bool(0.001))] + chance.random_range(0..=1500),

@@ -7,17 +7,19 @@ use crate::value::{Value, ValueError, View, exact_int};
 /// A word holds this many bytes of text, and then how many there are from its start on, up to one more.
 const TEXT_BYTES: usize = 11;
 
-/// Which of a key's words: for an array of which item, and for text from which byte.
+/// Which of a key's words: for an array of which item, for an array in that of which again, and for text from which byte.
 #[derive(Clone, Copy, Default)]
 pub struct Place {
     item: usize,
+    inner: usize,
     byte: usize,
 }
 
 /// What a word was made from. Only words of one kind can be compared.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Kind {
-    in_array: bool,
+    /// How many arrays the source lies in.
+    depth: u8,
     source: Source,
 }
 
@@ -28,9 +30,9 @@ enum Source {
     Text,
     Bool,
     Char,
-    /// The key has no more items.
+    /// The array has no more items.
     End,
-    /// Something that has no word, such as a nested array.
+    /// Something that has no word, such as a blob or a third level of arrays.
     Other,
 }
 
@@ -46,6 +48,10 @@ impl Place {
     pub fn word(self, key: Value, as_floats: bool) -> (Kind, u128) {
         let items = key.as_array();
         let item = items.unwrap_or(std::slice::from_ref(&key)).get(self.item);
+        let (depth, item) = match item.and_then(|item| item.as_array()) {
+            Some(inner) => (2, inner.get(self.inner)),
+            None => (u8::from(items.is_some()), item),
+        };
         let (source, word) = match item.map(|item| item.view()) {
             Some(View::Int(n)) if as_floats && exact_int(n as f64) == Some(n) => {
                 (Source::Float, float_word(n as f64).into())
@@ -58,15 +64,18 @@ impl Place {
             Some(_) => (Source::Other, 0),
             None => (Source::End, 0),
         };
-        (Kind { in_array: items.is_some(), source }, word)
+        (Kind { depth, source }, word)
     }
 
     /// Where keys that all have `word` here may next differ. `None` if they are equal.
     pub fn after(self, kind: Kind, word: u128) -> Option<Self> {
-        if kind.source == Source::Text && usize::from(word as u8) > TEXT_BYTES {
-            Some(Self { byte: self.byte + TEXT_BYTES, ..self })
-        } else {
-            (kind.in_array && kind.source != Source::End).then_some(Self { item: self.item + 1, byte: 0 })
+        match (kind.depth, kind.source) {
+            (_, Source::Text) if usize::from(word as u8) > TEXT_BYTES => {
+                Some(Self { byte: self.byte + TEXT_BYTES, ..self })
+            }
+            (0, _) | (1, Source::End) => None,
+            (1, _) | (_, Source::End) => Some(Self { item: self.item + 1, inner: 0, byte: 0 }),
+            _ => Some(Self { inner: self.inner + 1, byte: 0, ..self }),
         }
     }
 }
