@@ -14,21 +14,6 @@ use crate::value::{Arena, Owned, Rows, Value};
 const DRIVER_COPIES: usize = 3;
 
 impl Task<'_> {
-    /// The task's result for the driver. `lease` is left covering it.
-    pub fn act(
-        &self,
-        action: &Action,
-        origin: &Origin,
-        partition: usize,
-        lease: &mut Lease,
-        input: &mut Source,
-    ) -> Flow<Owned> {
-        match action {
-            Action::Collect => self.collect(usize::MAX, origin, lease, input),
-            _ => self.summarise(action, origin, partition, lease, input),
-        }
-    }
-
     /// The one value that `action` makes of `input`. `lease` is left covering it.
     pub fn summarise(
         &self,
@@ -86,7 +71,7 @@ impl Task<'_> {
     }
 
     /// The first `most` records as an array for the driver.
-    fn collect(&self, most: usize, origin: &Origin, lease: &mut Lease, input: &mut Source) -> Flow<Owned> {
+    pub fn collect(&self, most: usize, origin: &Origin, lease: &mut Lease, input: &mut Source) -> Flow<Owned> {
         let help = "look at a few records with `take(n)`, reduce them first, or write them with `saveAsTextFile`";
         let mut rows = Rows::new();
         let mut keep = |batch: &[Value]| {

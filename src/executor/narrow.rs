@@ -6,7 +6,7 @@ use super::pipeline::{Part, Task};
 use super::stream::{Flow, Sink, Source, emit, emit_pairs, failure, pair};
 use crate::closure::{Origin, items};
 use crate::lang::Closure;
-use crate::storage::{Block, BlockWriter, Keep, Lease};
+use crate::storage::{BATCH, Block, BlockWriter, Keep, Lease};
 use crate::value::{Arena, Rows, Value};
 
 /// Pairs each record with a number: `first`, then `step` more each time.
@@ -64,7 +64,7 @@ impl<'t> Task<'t> {
         let args: Vec<_> =
             index.into_iter().chain(inputs.iter().map(|(rows, _)| Value::array(rows.as_slice()))).collect();
         let returned = callable.call(&arena, &args)?;
-        items(&arena, returned, origin)?.chunks(crate::storage::BATCH).try_for_each(out)
+        items(&arena, returned, origin)?.chunks(BATCH).try_for_each(out)
     }
 
     /// All of `source` in memory, for a closure that takes it as one array.

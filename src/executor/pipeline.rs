@@ -4,13 +4,13 @@ use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::stream::{Flow, Sink, Stop, emit, failure};
+use super::stream::{Flow, Sink, Source, Stop, emit, failure};
 use super::{Finished, Input, Output, PlanNode, Stage, TaskMetrics, TaskOutput, Worker, keyed, narrow, sort};
 use crate::closure::{Batch, Callable, Origin, Runtime, Step};
 use crate::io;
 use crate::lang::{Closure, Console, Interrupt, STACK_BYTES, ScriptError};
 use crate::rdd::{Action, Op, ShuffleId, slice};
-use crate::storage::{BATCH, Fetched, KeyKinds, Lease, LostOutput, Memory, ShuffleSource, StorageError};
+use crate::storage::{BATCH, Fetched, KeyKinds, Lease, LostOutput, Memory, ShuffleSource, StorageError, unpack};
 use crate::value::{Arena, Owned, Value};
 
 /// One attempt at one partition of a stage.
@@ -89,7 +89,12 @@ impl<'t> Task<'t> {
                 records = count as u64;
                 (Owned::new(Value::int(count as i64)), None)
             }
-            Output::Result(action, origin) => (self.act(action, origin, partition, &mut lease, &mut source)?, None),
+            Output::Result(Action::Collect, origin) => {
+                (self.collect(usize::MAX, origin, &mut lease, &mut source)?, None)
+            }
+            Output::Result(action, origin) => {
+                (self.summarise(action, origin, partition, &mut lease, &mut source)?, None)
+            }
         };
         if let Output::Result(Action::Take(most), _) = plan.output {
             records = records.min(most as u64);
@@ -178,7 +183,7 @@ impl<'t> Task<'t> {
             Op::ZipPartitions(f) => self.map_partitions(part, f, false, out),
             Op::Summary(action) => {
                 let mut lease = self.memory.lease();
-                let source: &mut super::stream::Source = match action {
+                let source: &mut Source = match action {
                     Action::Take(_) => &mut |out| self.read_input(Part { lazy: true, ..part }, 0, out),
                     _ => whole_input,
                 };
@@ -252,7 +257,7 @@ impl<'t> Task<'t> {
         let mut arena = Arena::new();
         for (map, block) in &fetched.blocks {
             let records = block.load().map_err(|_: StorageError| Stop::Lost(LostOutput { shuffle, map: *map }))?;
-            crate::storage::unpack(&records, fetched.keys.is_some(), &mut arena, out)?;
+            unpack(&records, fetched.keys.is_some(), &mut arena, out)?;
         }
         Ok(())
     }

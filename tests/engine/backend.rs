@@ -50,7 +50,7 @@ fn no_more_tasks_run_than_there_are_threads() {
         match event {
             TaskEvent::Started { task, slot, .. } => assert_eq!(busy[slot].replace(task.partition), None),
             TaskEvent::Ended { task, .. } => *busy.iter_mut().find(|p| **p == Some(task.partition)).unwrap() = None,
-            TaskEvent::SetEnded { .. } => {}
+            _ => {}
         }
     }
     assert_eq!(busy, [None; 3]);

@@ -15,7 +15,7 @@ const KEY_KINDS: usize = 10;
 fn text<'a>(chance: &mut Chance, arena: &'a Arena) -> Value<'a> {
     let prefix = &"a long shared prefix"[..*[0, 0, 3, 6, 8, 10, 11, 12, 20].choose(chance).unwrap()];
     let rest: String = (0..chance.random_range(0..6)).map(|_| ['a', 'b', '\0', 'é'].choose(chance).unwrap()).collect();
-    arena.concat(&[prefix, &rest])
+    arena.str(&format!("{prefix}{rest}"))
 }
 
 fn number(chance: &mut Chance) -> Value<'static> {
