@@ -16,7 +16,7 @@ pub struct Merger<'m> {
 }
 
 enum Rule {
-    Call(Callable),
+    Call(Box<Callable>),
     Sum,
     /// Keeps a value that compares like this to the one so far.
     Best(Ordering),
@@ -26,7 +26,7 @@ enum Rule {
 impl<'m> Merger<'m> {
     pub fn new(runtime: &Runtime, merge: &Merge, origin: &'m Origin, partition: usize) -> Self {
         let rule = match merge {
-            Merge::Call(f) => Rule::Call(runtime.callable(f, origin, partition)),
+            Merge::Call(f) => Rule::Call(Box::new(runtime.callable(f, origin, partition))),
             Merge::Sum => Rule::Sum,
             Merge::Min => Rule::Best(Ordering::Less),
             Merge::Max => Rule::Best(Ordering::Greater),

@@ -121,7 +121,10 @@ impl<'t> Task<'t> {
                     let Some(block) = rest.next() else { break };
                     rows.clear();
                     used = 0;
-                    block.read(false, &mut arena, &mut |records| Flow::Ok(rows.extend(records)))?;
+                    block.read(false, &mut arena, &mut |records| {
+                        rows.extend(records);
+                        Flow::Ok(())
+                    })?;
                 }
                 let (now, later) = batch.split_at(batch.len().min(rows.len() - used));
                 emit_pairs(now.iter().zip(&rows.as_slice()[used..]).map(|(x, y)| [*x, *y]), out)?;

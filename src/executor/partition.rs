@@ -13,7 +13,7 @@ use crate::value::{Arena, Value};
 enum Placer<'p> {
     Hash(i32),
     Range { bounds: Vec<Ranked<'p>>, ascending: bool },
-    Custom { partitions: usize, f: Callable, arena: Arena },
+    Custom { partitions: usize, f: Box<Callable>, arena: Arena },
     RoundRobin { partitions: usize, last: usize },
     OfKey(Box<Placer<'p>>),
 }
@@ -27,7 +27,7 @@ impl<'p> Placer<'p> {
                 Self::Range { bounds: bounds.items().iter().copied().map(Ranked::new).collect(), ascending: *ascending }
             }
             Partitioner::Custom { f, .. } => {
-                Self::Custom { partitions, f: runtime.callable(f, origin, map), arena: Arena::new() }
+                Self::Custom { partitions, f: Box::new(runtime.callable(f, origin, map)), arena: Arena::new() }
             }
             Partitioner::RoundRobin(_) => Self::RoundRobin { partitions, last: map % partitions },
             Partitioner::OfKey(inner) => Self::OfKey(Box::new(Self::new(runtime, inner, origin, map))),

@@ -31,7 +31,7 @@ fn number(chance: &mut Chance) -> Value<'static> {
 fn key<'a>(kind: usize, chance: &mut Chance, arena: &'a Arena) -> Value<'a> {
     let small = Value::int(chance.random_range(0..4));
     match kind {
-        0 => Value::int(chance.random_range(-2000..2000i64) << chance.random_range(0..2) * 52),
+        0 => Value::int(chance.random_range(-2000..2000i64) << (chance.random_range(0..2) * 52)),
         1 => text(chance, arena),
         2 => number(chance),
         3 if chance.random() => Value::int((1 << 53) + chance.random_range(-900..900)),
@@ -169,7 +169,8 @@ fn a_key_is_started_once_and_folded_from_left_to_right() {
     let mut chance = Chance::seed_from_u64(8);
     let input: Vec<_> = (0..9000).map(|i| (Value::int(chance.random_range(0..4000)), Value::int(i))).collect();
     let step = Merge::Call(closure("capture(|total, x| (total * 31 + x) % 1000003)"));
-    let starts: [(Start, fn(i64) -> i64); 3] = [
+    type Model = fn(i64) -> i64;
+    let starts: [(Start, Model); 3] = [
         (Start::Value, |x| x),
         (Start::Zero(Owned::new(Value::int(5))), |x| 5 * 31 + x),
         (Start::Create(closure("capture(|x| x + 9)")), |x| x + 9),
