@@ -1,5 +1,6 @@
 //! The one Spark application of this process. Contexts share it, since a second would find the cluster's cores taken.
 
+use std::io::IsTerminal;
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::Ordering;
@@ -61,6 +62,9 @@ impl Application {
     }
 
     fn start(config: ClusterConfig, console: Arc<dyn Console>, interrupt: &Interrupt) -> Result<Self, ScriptError> {
+        if std::io::stderr().is_terminal() {
+            console.print(Stream::Err, &format!("Starting Spark on {} ...", config.master.escape_debug())).ok();
+        }
         let (process, link) = Process::start(&config, interrupt)?;
         let (sender, news) = channel();
         let executors = Arc::default();

@@ -21,6 +21,8 @@ type Submitted = Vec<(StageId, Vec<usize>)>;
 pub enum Mishap {
     Error,
     Fetch(ShuffleId, usize),
+    /// Its executor dies, and these map outputs with it.
+    Crash(Vec<(ShuffleId, usize)>),
     /// The user presses Ctrl-C while it runs.
     Interrupt,
 }
@@ -58,6 +60,10 @@ impl State {
         let result = match mishap.map(|at| self.mishaps.remove(at).2) {
             Some(Mishap::Error) => Err(TaskFailure::Error(ScriptError::new("mishap"))),
             Some(Mishap::Fetch(shuffle, map)) => Err(TaskFailure::Fetch { shuffle, map }),
+            Some(Mishap::Crash(outputs)) => {
+                self.events.push_back(TaskEvent::Lost { set: set.id, outputs });
+                Err(TaskFailure::Cancelled)
+            }
             other => {
                 self.interrupt.store(other.is_some(), Ordering::Relaxed);
                 if let Output::Shuffle(shuffle) = &set.plan.output {

@@ -79,6 +79,17 @@ fn only_what_was_lost_runs_again_and_the_forecast_says_so() {
 }
 
 #[test]
+fn a_dead_executor_costs_the_outputs_that_it_held() {
+    let rig = Rig::new();
+    let rdd = rig.wide(&rig.source(3), 2);
+    rig.state().mishaps.push((0, 2, Mishap::Crash(vec![(0, 1)])));
+    rig.state().mishaps.push((1, 1, Mishap::Crash(vec![(0, 0), (0, 2)])));
+    let submitted = [(0, vec![0, 1, 2]), (0, vec![1, 2]), (1, vec![0, 1]), (0, vec![0, 2]), (1, vec![1])];
+    assert_eq!(rig.run(&rdd), submitted);
+    assert_eq!(rig.last_job().stages.iter().map(|stage| stage.lost).collect::<Vec<_>>(), [3, 0]);
+}
+
+#[test]
 fn an_output_lost_in_mid_job_reruns_just_its_task() {
     let rig = Rig::new();
     let rdd = rig.wide(&rig.source(3), 3);

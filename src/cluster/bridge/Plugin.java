@@ -3,6 +3,7 @@ package ferro;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.BufferedReader;
+import java.io.File;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
@@ -42,6 +43,8 @@ public final class Plugin implements SparkPlugin {
         return new ExecutorPlugin() {
             @Override public void init(PluginContext given, Map<String, String> extra) {
                 context = given;
+                // Spark keeps an executor's folder for its logs, and would keep a copy of the binary in each.
+                new File(SparkFiles.get(BINARY)).deleteOnExit();
                 String problem = null;
                 try {
                     socket();

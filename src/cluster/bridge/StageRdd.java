@@ -2,6 +2,7 @@ package ferro;
 
 import ferro.Link.Kind;
 import ferro.Link.Message;
+import java.io.EOFException;
 import java.io.IOException;
 import java.io.Serializable;
 import java.util.ArrayList;
@@ -148,7 +149,7 @@ final class StageRdd extends RDD<Tuple2<Integer, byte[]>> {
                         Object shared = work.shared.get(message.numbers()[0]);
                         link.send(Kind.DATA, (byte[]) (shared instanceof Broadcast<?> large ? large.value() : shared));
                     }
-                    case FETCH -> fetch(link, task, work.inputs.get(message.numbers()[0]), (int) message.numbers()[1]);
+                    case FETCH -> fetch(link, task, message.numbers()[0], (int) message.numbers()[1]);
                     case BLOCK -> {
                         return new Tuple2<>((int) message.numbers()[0], message.bytes());
                     }
@@ -159,7 +160,7 @@ final class StageRdd extends RDD<Tuple2<Integer, byte[]>> {
                     default -> { }
                 }
             }
-        } catch (java.io.EOFException error) {
+        } catch (EOFException error) {
             throw new IllegalStateException("the ferro-shell worker ended in mid-task; it may be out of memory");
         } catch (Exception error) {
             throw unchecked(error);
@@ -167,8 +168,8 @@ final class StageRdd extends RDD<Tuple2<Integer, byte[]>> {
     }
 
     /** A shuffle that is not among the inputs gives nothing, which the worker reports as lost output. */
-    private static void fetch(Link link, TaskContext task, ShuffleDependency<Integer, byte[], byte[]> input, int reducer)
-            throws IOException {
+    private void fetch(Link link, TaskContext task, long shuffle, int reducer) throws IOException {
+        var input = work.inputs.get(shuffle);
         if (input != null) {
             var blocks = SparkEnv.get().shuffleManager().<Integer, byte[]>getReader(
                 input.shuffleHandle(), reducer, reducer + 1, task, task.taskMetrics().createTempShuffleReadMetrics())
