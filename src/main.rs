@@ -1,7 +1,7 @@
 //! The `ferro-shell` binary.
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: ferro_shell::repl::Allocator = ferro_shell::repl::Allocator;
 
 fn main() -> std::process::ExitCode {
     ferro_shell::repl::main()

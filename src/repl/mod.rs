@@ -10,6 +10,7 @@ mod evaluate;
 mod help;
 mod input;
 mod journal;
+mod memory;
 mod modes;
 mod program;
 mod replay;
@@ -23,6 +24,7 @@ use clap::Parser;
 
 use crate::lang::STACK_BYTES;
 use cli::Cli;
+pub use memory::Allocator;
 use signals::Signals;
 
 /// The exit status after an error in a script.
@@ -36,7 +38,7 @@ pub fn main() -> ExitCode {
     if let Some(served) = cli.serve_cluster() {
         return served.map_err(|error| eprintln!("error: {error}")).map_or(FAILED.into(), |()| ExitCode::SUCCESS);
     }
-    ExitCode::from(match Signals::watch() {
+    ExitCode::from(match Signals::watch().and_then(|signals| memory::watch(&signals).map(|()| signals)) {
         Ok(signals) => {
             // The driver needs a deep stack, yet must stay on the main thread: that is where the system sends
             // SIGWINCH, and the line editor learns of a resize only by having its read interrupted.
@@ -44,7 +46,7 @@ pub fn main() -> ExitCode {
             signals.exit_status().unwrap_or(status)
         }
         Err(error) => {
-            eprintln!("error: cannot handle signals: {error}");
+            eprintln!("error: cannot start: {error}");
             FAILED
         }
     })

@@ -64,7 +64,7 @@ pub fn run(cli: Cli, signals: Signals) -> u8 {
     match started {
         Ok((mut shell, mode, preloads)) => {
             let result = run_mode(&mut shell, mode, &preloads).and_then(|()| terminal.flush().map_err(write_failed));
-            status(result, |error| shell.report(error))
+            status(result.map_err(|error| shell.signals.explain(error)), |error| shell.report(error))
         }
         Err(error) => {
             report_early(&error);

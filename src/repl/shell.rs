@@ -282,6 +282,10 @@ impl Shell {
             workspace.bound(name);
         }
         workspace.ui.refresh(&Evaluator { session: &mut workspace.session, terminal: &self.terminal, place: &place });
+        if self.signals.is_out_of_memory() {
+            // The alarm came with the statement's last step.
+            return Err(ScriptError::interrupted().at(place.site(text)));
+        }
         if results == Results::Echo && !self.silent {
             self.echo(&outcome)?;
         }
@@ -327,7 +331,7 @@ impl Shell {
 
     /// Reports a failure so that the session can go on. Only a request to exit comes back.
     pub fn recover(&self, result: Result) -> Result {
-        let result = match result {
+        let result = match result.map_err(|error| self.signals.explain(error)) {
             Err(error) if matches!(error.kind, ErrorKind::Exit(_)) || self.signals.ending() => Err(error),
             Err(error) => {
                 self.report(&error);

@@ -1,4 +1,4 @@
-//! Ctrl-C and requests to terminate. Both stop the work in an orderly way, so that temporary files go.
+//! Ctrl-C, requests to terminate, and want of memory. All stop the work in an orderly way, so that temporary files go.
 
 use std::io;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use std::time::Duration;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator;
 
-use crate::lang::Interrupt;
+use crate::lang::{ErrorKind, Interrupt, ScriptError};
 
 /// How long a process that must end waits for the driver to clean up.
 const GRACE: Duration = Duration::from_secs(1);
@@ -21,6 +21,8 @@ pub const INTERRUPTED: u8 = 128 + SIGINT as u8;
 pub struct Signals {
     pub interrupt: Interrupt,
     attended: Arc<AtomicBool>,
+    /// Want of memory, and not Ctrl-C, has set `interrupt`.
+    out_of_memory: Arc<AtomicBool>,
     /// 0 until a signal ends the process.
     exit_status: Arc<AtomicU8>,
 }
@@ -54,9 +56,32 @@ impl Signals {
         self.interrupt.load(SeqCst)
     }
 
-    /// Forgets a Ctrl-C that has had its effect.
+    /// Stops the running statement as Ctrl-C would. It allocates nothing.
+    pub fn run_out_of_memory(&self) {
+        self.out_of_memory.store(true, SeqCst);
+        self.interrupt.store(true, SeqCst);
+    }
+
+    pub fn is_out_of_memory(&self) -> bool {
+        self.out_of_memory.load(SeqCst)
+    }
+
+    /// Names the true cause of an interruption.
+    pub fn explain(&self, mut error: ScriptError) -> ScriptError {
+        if error.kind == ErrorKind::Interrupted && self.is_out_of_memory() {
+            error.kind = ErrorKind::Runtime;
+            error.message = "out of memory: the statement was stopped before it could take all there is".to_owned();
+            return error.help(
+                "look for a value that grows without end; keep large data in an RDD, and free a variable with `x = ()`",
+            );
+        }
+        error
+    }
+
+    /// Forgets an interruption that has had its effect.
     pub fn resume(&self) {
         self.interrupt.store(self.ending(), SeqCst);
+        self.out_of_memory.store(false, SeqCst);
     }
 
     /// Whether the process is on its way out.
@@ -68,7 +93,7 @@ impl Signals {
     pub fn exit_status(&self) -> Option<u8> {
         match self.exit_status.load(SeqCst) {
             // The listening thread may not have seen the Ctrl-C yet.
-            0 => (self.interrupted() && !self.attended.load(SeqCst)).then_some(INTERRUPTED),
+            0 => (self.interrupted() && !self.is_out_of_memory() && !self.attended.load(SeqCst)).then_some(INTERRUPTED),
             status => Some(status),
         }
     }

@@ -91,12 +91,15 @@ impl Budget {
     }
 }
 
-fn available_memory() -> u64 {
+/// The memory of the machine, or the limit of the container or of `ulimit` if that is lower.
+pub fn available_memory() -> u64 {
     let machine = sysinfo::System::new().ok().map(|mut system| {
         system.refresh_memory();
         system.cgroup_limits().map_or(system.total_memory(), |container| container.total_memory)
     });
-    let limits = [machine, getrlimit(Resource::As).current, getrlimit(Resource::Data).current];
+    // Stacks and the allocator reserve addresses that they never fill.
+    let addresses = getrlimit(Resource::As).current.map(|bytes| bytes / 2);
+    let limits = [machine, addresses, getrlimit(Resource::Data).current];
     limits.into_iter().flatten().filter(|bytes| *bytes > 0).min().unwrap_or(ASSUMED_MEMORY)
 }
 

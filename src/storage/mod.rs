@@ -10,7 +10,7 @@ mod store;
 use std::path::PathBuf;
 
 pub use block::{BATCH, Block, BlockWriter, Keep, unpack};
-pub use budget::{Budget, Lease};
+pub use budget::{Budget, Lease, available_memory};
 pub use cache::{Cache, Cached, CachedPartition, Claim, Lookup};
 pub use shuffle::{Fetched, KeyKinds, LostOutput, MapOutput, ShuffleSource, ShuffleStore};
 pub use store::{Memory, Store};

@@ -36,10 +36,14 @@ impl Terminal {
     }
 
     pub fn start(home: &Path, args: &[&str], env: &[(&str, &str)], cols: u16) -> Self {
-        let rows = 60;
-        let pty = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
         let mut command = CommandBuilder::new(BINARY);
         command.args([&["--master", "local[2]"], args].concat());
+        Self::run(command, home, env, cols)
+    }
+
+    pub fn run(mut command: CommandBuilder, home: &Path, env: &[(&str, &str)], cols: u16) -> Self {
+        let rows = 60;
+        let pty = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
         command.cwd(home);
         command.env("HOME", home);
         command.env("TERM", "xterm-256color");

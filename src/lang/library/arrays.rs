@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::Type::{Any, Array, Bool, Char, Dict, Float, Int, Text};
-use super::{Argument, Native, Outcome, added, check_len, count, decline, truth, twin, window};
+use super::{Argument, Native, Outcome, added, count, decline, truth, twin, window};
 use crate::lang::{ScriptError, compare};
 use crate::value::{Arena, Tag, Value, View, deeper};
 
@@ -24,7 +24,9 @@ pub const ALL: &[Native] = &[
     twin("reverse", &[Array], Array, |arena, a| Ok(arena.collect(a[0].items().iter().rev().copied()))).updating(),
     twin("pad", &[Array, Int, Any], Array, |arena, a| {
         let (items, len) = (a[0].items(), a[1].whole().max(0) as usize);
-        check_len(len)?;
+        if len > super::lengthy::LONG_PAD {
+            return Err(decline());
+        }
         let padded = arena.filled(len.max(items.len()), a[2]);
         padded[..items.len()].copy_from_slice(items);
         Ok(Value::array(padded))

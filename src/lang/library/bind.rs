@@ -91,6 +91,7 @@ pub fn install(module: &mut Module) {
         }
     }
     dict::install(module);
+    super::lengthy::install(module);
     patterns::install(module);
     script::install(module);
     support::install(module);

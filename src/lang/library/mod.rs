@@ -7,6 +7,7 @@ mod arrays;
 mod backtracker;
 mod bind;
 mod dict;
+mod lengthy;
 mod numbers;
 mod patterns;
 mod prelude;

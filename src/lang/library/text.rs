@@ -160,10 +160,9 @@ fn replace<'a>(arena: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
 fn pad<'a>(arena: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
     let (text, filler) = (a[0].text(), piece(arena, a[2]));
     let missing = (a[1].whole().max(0) as usize).saturating_sub(chars_in(text));
-    if filler.is_empty() {
+    if filler.is_empty() || missing > super::lengthy::LONG_PAD {
         return Err(decline());
     }
-    check_len(missing)?;
     let padding: String = filler.chars().cycle().take(missing).collect();
     arena.joined(&[a[0], Value::str(&padding)], "").ok_or_else(decline)
 }

@@ -1,0 +1,106 @@
+//! Stops a statement that is about to use up the machine's memory, before the system stops the process.
+//!
+//! The budget covers what jobs hold. This covers the rest: variables, and what one call of a closure builds.
+
+#![allow(unsafe_code, reason = "an allocator is an unsafe trait")]
+
+use std::alloc::{GlobalAlloc, Layout};
+use std::io;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use mimalloc::MiMalloc;
+use rustix::process::{Resource, getrlimit};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
+
+use super::signals::Signals;
+use crate::storage::available_memory;
+
+/// How often the size of the process is read.
+const PERIOD: Duration = Duration::from_millis(50);
+/// Smaller requests are left to those readings.
+const LARGE: usize = 16 << 20;
+/// mimalloc serves requests up to this size from addresses that it has already reserved.
+const RESERVED: u64 = 100 << 20;
+
+static SIGNALS: OnceLock<Signals> = OnceLock::new();
+/// The largest request after which there would be room for one twice its size, as a growing value makes next.
+static SAFE_REQUEST: AtomicU64 = AtomicU64::new(u64::MAX);
+
+/// Starts to watch the process. A statement that must stop learns so through `signals`.
+pub fn watch(signals: &Signals) -> io::Result<()> {
+    let signals = SIGNALS.get_or_init(|| signals.clone());
+    let watcher = move || {
+        let total = available_memory();
+        let addresses = getrlimit(Resource::As).current.unwrap_or(u64::MAX);
+        let ceiling = total / 8 * 7;
+        let (Ok(mut system), mut alarm) = (System::new(), ceiling) else { return };
+        while let Some((used, mapped)) = size(&mut system) {
+            let mappable = (addresses.saturating_sub(mapped) / 4).max(RESERVED);
+            SAFE_REQUEST.store((ceiling.saturating_sub(used) / 2).min(total / 4).min(mappable), Relaxed);
+            if used > alarm {
+                signals.run_out_of_memory();
+            }
+            // A session that is already full may run whatever adds little, such as clearing a variable.
+            if used > alarm || used < ceiling {
+                alarm = ceiling.max(used + total / 64);
+            }
+            std::thread::sleep(PERIOD);
+        }
+    };
+    std::thread::Builder::new().name("memory".to_owned()).spawn(watcher).map(drop)
+}
+
+/// The bytes of memory and of addresses that the process holds.
+fn size(system: &mut System) -> Option<(u64, u64)> {
+    let (pid, wanted) =
+        (Pid::from_u32(std::process::id()), ProcessRefreshKind::nothing().without_tasks().with_memory());
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, wanted);
+    system.process(pid).map(|process| (process.memory(), process.virtual_memory()))
+}
+
+/// mimalloc, with an eye on large requests: a value that doubles would outrun the readings.
+pub struct Allocator;
+
+#[inline(always)]
+fn notice(bytes: usize) {
+    if bytes >= LARGE
+        && bytes as u64 > SAFE_REQUEST.load(Relaxed)
+        && let Some(signals) = SIGNALS.get()
+    {
+        signals.run_out_of_memory();
+    }
+}
+
+// SAFETY: every call goes to mimalloc unchanged, and `notice` neither allocates nor unwinds.
+unsafe impl GlobalAlloc for Allocator {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        notice(layout.size());
+        // SAFETY: the caller's promises are passed on.
+        unsafe { MiMalloc.alloc(layout) }
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        notice(layout.size());
+        // SAFETY: the caller's promises are passed on.
+        unsafe { MiMalloc.alloc_zeroed(layout) }
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, bytes: usize) -> *mut u8 {
+        if bytes > layout.size() {
+            notice(bytes);
+        }
+        // SAFETY: the caller's promises are passed on.
+        unsafe { MiMalloc.realloc(block, layout, bytes) }
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promises are passed on.
+        unsafe { MiMalloc.dealloc(block, layout) }
+    }
+}
