@@ -8,7 +8,7 @@ mod interpreted;
 mod native;
 mod runtime;
 mod step;
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 mod tests;
 
 pub use callable::Callable;
@@ -17,3 +17,5 @@ pub use checks::{items, not_a_pair};
 pub use native::Slots;
 pub use runtime::Runtime;
 pub use step::{Origin, Step, StepKind};
+#[cfg(fuzzing)]
+pub use tests::fuzz;

@@ -7,6 +7,8 @@ mod commands;
 mod echo;
 mod editor;
 mod evaluate;
+#[cfg(fuzzing)]
+mod fuzzing;
 mod help;
 mod input;
 mod journal;
@@ -24,6 +26,8 @@ use clap::Parser;
 
 use crate::lang::STACK_BYTES;
 use cli::Cli;
+#[cfg(fuzzing)]
+pub use fuzzing::Prompt;
 pub use memory::Allocator;
 use signals::Signals;
 

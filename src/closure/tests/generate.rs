@@ -1,8 +1,11 @@
 //! Random scripts. Most expressions have the type that their place wants, and a few have not.
 
+use std::collections::VecDeque;
+use std::convert::Infallible;
+
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
-use rand::{RngExt, SeedableRng};
+use rand::{RngExt, SeedableRng, TryRng};
 
 /// A form is Rhai in which `%i`, `%f`, `%b`, `%s`, `%a`, `%m` and `%x` stand for an expression that is an int, a float,
 /// a bool, text, an array of ints, a map, or anything. The capitals stand for a variable of that type that may be
@@ -287,16 +290,36 @@ let dict = [[1, 10], [2, 20]].to_dict(); let digits = regex("[0-9]"); let shift 
 fn twice(n) { n * 2 } fn fact(n) { if n <= 1 { return 1 } n * fact(n - 1) } fn plus(n) { this + n + LIMIT } fn grow(n) { this.push(n) }
 "#;
 
+/// Takes one byte for each choice while there are some, so that a fuzzer can steer, and then random numbers.
+struct Choices(VecDeque<u8>, Xoshiro256PlusPlus);
+
+impl TryRng for Choices {
+    type Error = Infallible;
+
+    fn try_next_u32(&mut self) -> Result<u32, Infallible> {
+        self.try_next_u64().map(|bits| (bits >> 32) as u32)
+    }
+
+    fn try_next_u64(&mut self) -> Result<u64, Infallible> {
+        self.0.pop_front().map_or_else(|| self.1.try_next_u64(), |byte| Ok(u64::from_le_bytes([byte; 8])))
+    }
+
+    fn try_fill_bytes(&mut self, bytes: &mut [u8]) -> Result<(), Infallible> {
+        self.1.try_fill_bytes(bytes)
+    }
+}
+
 pub struct Generator {
-    chance: Xoshiro256PlusPlus,
+    chance: Choices,
     /// Each variable in sight, with its type and whether it may be changed.
     variables: Vec<(String, char, bool)>,
     seed: u64,
 }
 
 impl Generator {
-    pub fn new(seed: u64) -> Self {
-        Self { chance: Xoshiro256PlusPlus::seed_from_u64(seed), variables: Vec::new(), seed }
+    pub fn new(seed: u64, choices: &[u8]) -> Self {
+        let chance = Choices(choices.to_vec().into(), Xoshiro256PlusPlus::seed_from_u64(seed));
+        Self { chance, variables: Vec::new(), seed }
     }
 
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {

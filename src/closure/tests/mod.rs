@@ -1,4 +1,5 @@
 //! Compiled code against the interpreter: the same values, errors and prints, on generated closures and inputs.
+#![cfg_attr(not(test), allow(unused))]
 
 mod generate;
 
@@ -112,35 +113,72 @@ fn seeds(usual: u64) -> std::ops::Range<u64> {
     chosen.unwrap_or(0..usual)
 }
 
-/// Checks `run` on the closures of each generated script, and that nearly all of them were compiled.
-fn compare(
-    seeds: std::ops::Range<u64>,
+/// A kind of generated script, and how to run its closures on its records.
+struct Subject {
     script: fn(&mut Generator) -> String,
     run: fn(&Runtime, &[Arc<Closure>], &[Value], u64) -> Vec<String>,
-) {
-    let (mut all, mut compiled, mut lines, mut errors, mut failures) = (0, 0, 0, 0, Vec::new());
-    for seed in seeds {
-        let script = script(&mut Generator::new(seed));
-        // The parser refuses some ill-typed literals.
-        let Ok((closures, records)) = load(&script) else { continue };
+}
+
+const STEPS: Subject = Subject {
+    script: Generator::steps,
+    run: |runtime, closures, records, seed| {
+        let kind = |(i, f): (usize, &Arc<Closure>)| match (i, seed % 4) {
+            (0, _) => StepKind::Map(f.clone()),
+            (1, 0) => StepKind::Filter(f.clone()),
+            (1, 1) => StepKind::FlatMap(f.clone()),
+            (1, 2) => StepKind::KeyBy(f.clone()),
+            _ => StepKind::MapValues(f.clone()),
+        };
+        let steps: Vec<_> =
+            closures.iter().enumerate().map(|part| Step { kind: kind(part), origin: Origin::default() }).collect();
+        run_steps(runtime, &steps, records)
+    },
+};
+
+const FOLDS: Subject =
+    Subject { script: Generator::fold, run: |runtime, closures, records, _| run_fold(runtime, &closures[0], records) };
+
+/// One script, run both ways.
+struct Trial {
+    compiler: Runtime,
+    interpreted: Vec<String>,
+    difference: Option<String>,
+}
+
+impl Subject {
+    /// `None` if the parser refuses the script, as it does some ill-typed literals.
+    fn trial(&self, seed: u64, choices: &[u8]) -> Option<Trial> {
+        let script = (self.script)(&mut Generator::new(seed, choices));
+        let (closures, records) = load(&script).ok()?;
         // Code is refined after its first record, so that the others put its guesses to the test.
-        let mut runtime = Runtime::new(true);
-        runtime.hot = std::time::Duration::ZERO;
-        let (got, want) = (
-            run(&runtime, &closures, records.items(), seed),
-            run(&Runtime::new(false), &closures, records.items(), seed),
-        );
-        if let Some(at) = (0..got.len().max(want.len())).find(|at| got.get(*at) != want.get(*at)) {
-            failures.push(format!(
-                "seed {seed}\n{script}\ncompiled:    {:?}\ninterpreted: {:?}\n",
-                got.get(at),
-                want.get(at)
-            ));
-        }
-        all += closures.len();
-        compiled += if runtime.refusals().is_empty() { closures.len() } else { 0 };
-        lines += want.len();
-        errors += want.iter().filter(|line| line.starts_with("error")).count();
+        let mut compiler = Runtime::new(true);
+        compiler.hot = std::time::Duration::ZERO;
+        let [got, want] =
+            [&compiler, &Runtime::new(false)].map(|runtime| (self.run)(runtime, &closures, records.items(), seed));
+        let difference = (0..got.len().max(want.len())).find(|at| got.get(*at) != want.get(*at)).map(|at| {
+            format!("seed {seed}\n{script}\ncompiled:    {:?}\ninterpreted: {:?}\n", got.get(at), want.get(at))
+        });
+        Some(Trial { compiler, interpreted: want, difference })
+    }
+}
+
+/// How compiled and interpreted code differ on the script that `bytes` choose, if they do.
+#[cfg(fuzzing)]
+pub fn fuzz(bytes: &[u8]) -> Option<String> {
+    let (seed, choices) = bytes.split_first()?;
+    if seed % 5 == 0 { FOLDS } else { STEPS }.trial((*seed).into(), choices)?.difference
+}
+
+/// Checks the script of each seed, and that nearly all of them were compiled.
+#[cfg(test)]
+fn compare(seeds: std::ops::Range<u64>, subject: &Subject) {
+    let (mut all, mut compiled, mut lines, mut errors, mut failures) = (0, 0, 0, 0, Vec::new());
+    for trial in seeds.filter_map(|seed| subject.trial(seed, &[])) {
+        failures.extend(trial.difference);
+        all += 1;
+        compiled += usize::from(trial.compiler.refusals().is_empty());
+        lines += trial.interpreted.len();
+        errors += trial.interpreted.iter().filter(|line| line.starts_with("error")).count();
     }
     failures.sort_by_key(String::len);
     assert!(
@@ -149,33 +187,18 @@ fn compare(
         failures.len(),
         failures[..failures.len().min(3)].join("\n")
     );
-    assert!(compiled * 100 >= all * 95, "only {compiled} of {all} closures were compiled");
+    assert!(compiled * 100 >= all * 95, "only {compiled} of {all} scripts were compiled");
     assert!(errors > 0 && errors * 2 < lines, "{errors} of {lines} results were errors");
 }
 
 #[test]
 fn steps_match_the_interpreter() {
-    on_a_script_stack(|| {
-        compare(seeds(400), Generator::steps, |runtime, closures, records, seed| {
-            let kind = |(i, f): (usize, &Arc<Closure>)| match (i, seed % 4) {
-                (0, _) => StepKind::Map(f.clone()),
-                (1, 0) => StepKind::Filter(f.clone()),
-                (1, 1) => StepKind::FlatMap(f.clone()),
-                (1, 2) => StepKind::KeyBy(f.clone()),
-                _ => StepKind::MapValues(f.clone()),
-            };
-            let steps: Vec<_> =
-                closures.iter().enumerate().map(|part| Step { kind: kind(part), origin: Origin::default() }).collect();
-            run_steps(runtime, &steps, records)
-        });
-    });
+    on_a_script_stack(|| compare(seeds(400), &STEPS));
 }
 
 #[test]
 fn folds_match_the_interpreter() {
-    on_a_script_stack(|| {
-        compare(seeds(150), Generator::fold, |runtime, closures, records, _| run_fold(runtime, &closures[0], records))
-    });
+    on_a_script_stack(|| compare(seeds(150), &FOLDS));
 }
 
 /// Each twin must give what Rhai's own function gives, or decline.
