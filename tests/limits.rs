@@ -69,7 +69,7 @@ impl Session {
 fn everywhere(body: &str, check: impl Fn(&mut Session, &str)) {
     let in_task = format!("sc.parallelize([1], 1).map(|x| {{ {body} }}).count()");
     for (compile, code) in [(true, &format!("{{ {body} }}")), (true, &in_task), (false, &in_task)] {
-        let mut session = Session::start(&["--conf", &format!("ferro.compile={compile}")]);
+        let mut session = Session::start(&["--driver-memory", "64m", "--conf", &format!("ferro.compile={compile}")]);
         check(&mut session, &format!("fn endless(n) {{ endless(n + 1) + 1 }}\n{code}"));
     }
 }

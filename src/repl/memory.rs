@@ -15,30 +15,37 @@ use rustix::process::{Resource, getrlimit};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::signals::Signals;
-use crate::storage::available_memory;
+use crate::api::{Conf, Master};
+use crate::storage::{Budget, available_memory};
 
 /// How often the size of the process is read.
 const PERIOD: Duration = Duration::from_millis(50);
+/// A task hears of the alarm only through the scheduler, and must not double its value again meanwhile.
+const CANCELLING: Duration = Duration::from_millis(300);
 /// Smaller requests are left to those readings.
 const LARGE: usize = 16 << 20;
 /// mimalloc serves requests up to this size from addresses that it has already reserved.
-const RESERVED: u64 = 100 << 20;
+const RESERVED: u64 = 64 << 20;
 
 static SIGNALS: OnceLock<Signals> = OnceLock::new();
 /// The largest request after which there would be room for one twice its size, as a growing value makes next.
 static SAFE_REQUEST: AtomicU64 = AtomicU64::new(u64::MAX);
 
 /// Starts to watch the process. A statement that must stop learns so through `signals`.
-pub fn watch(signals: &Signals) -> io::Result<()> {
+pub fn watch(signals: &Signals, conf: &Conf) -> io::Result<()> {
     let signals = SIGNALS.get_or_init(|| signals.clone());
+    let (memory, threads) =
+        (conf.driver_memory, if let Master::Local { threads, .. } = conf.master { threads } else { 1 });
     let watcher = move || {
+        // An operator may take its share of the budget in one piece, and spills before it needs more.
+        let share = Budget::new(memory, threads).share() as u64;
         let total = available_memory();
         let addresses = getrlimit(Resource::As).current.unwrap_or(u64::MAX);
         let ceiling = total / 8 * 7;
         let (Ok(mut system), mut alarm) = (System::new(), ceiling) else { return };
         while let Some((used, mapped)) = size(&mut system) {
-            let mappable = (addresses.saturating_sub(mapped) / 4).max(RESERVED);
-            SAFE_REQUEST.store((ceiling.saturating_sub(used) / 2).min(total / 4).min(mappable), Relaxed);
+            let mappable = (addresses.saturating_sub(mapped) / 8).max(RESERVED);
+            SAFE_REQUEST.store((ceiling.saturating_sub(used) / 2).min(total / 4).min(mappable).max(share), Relaxed);
             if used > alarm {
                 signals.run_out_of_memory();
             }
@@ -67,9 +74,10 @@ pub struct Allocator;
 fn notice(bytes: usize) {
     if bytes >= LARGE
         && bytes as u64 > SAFE_REQUEST.load(Relaxed)
-        && let Some(signals) = SIGNALS.get()
+        && let Some(signals) = SIGNALS.get().filter(|signals| !signals.is_out_of_memory())
     {
         signals.run_out_of_memory();
+        std::thread::sleep(CANCELLING);
     }
 }
 

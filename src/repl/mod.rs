@@ -42,7 +42,7 @@ pub fn main() -> ExitCode {
     if let Some(served) = cli.serve_cluster() {
         return served.map_err(|error| eprintln!("error: {error}")).map_or(FAILED.into(), |()| ExitCode::SUCCESS);
     }
-    ExitCode::from(match Signals::watch().and_then(|signals| memory::watch(&signals).map(|()| signals)) {
+    ExitCode::from(match Signals::watch() {
         Ok(signals) => {
             // The driver needs a deep stack, yet must stay on the main thread: that is where the system sends
             // SIGWINCH, and the line editor learns of a resize only by having its read interrupted.
@@ -50,7 +50,7 @@ pub fn main() -> ExitCode {
             signals.exit_status().unwrap_or(status)
         }
         Err(error) => {
-            eprintln!("error: cannot start: {error}");
+            eprintln!("error: cannot handle signals: {error}");
             FAILED
         }
     })

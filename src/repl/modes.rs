@@ -11,7 +11,7 @@ use super::program::{Program, ScriptFile, decode};
 use super::replay::{self, Pace};
 use super::shell::{CONSOLE, Result, Results, Settings, Shell, write_failed};
 use super::signals::{INTERRUPTED, Signals};
-use super::{FAILED, USAGE, echo, report};
+use super::{FAILED, USAGE, echo, memory, report};
 use crate::lang::{ErrorKind, ScriptError, Stream};
 use crate::ui::Terminal;
 
@@ -59,8 +59,11 @@ pub fn run(cli: Cli, signals: Signals) -> u8 {
     if let Some(printed) = cli.print_document() {
         return status(printed.map_err(write_failed), report_early);
     }
-    let started = Plan::of(&cli)
-        .and_then(|plan| Ok((Shell::new(plan.settings, terminal.clone(), signals)?, plan.mode, plan.preloads)));
+    let started = Plan::of(&cli).and_then(|plan| {
+        memory::watch(&signals, &plan.settings.conf)
+            .map_err(|error| ScriptError::new(format!("cannot start a thread: {error}")))?;
+        Ok((Shell::new(plan.settings, terminal.clone(), signals)?, plan.mode, plan.preloads))
+    });
     match started {
         Ok((mut shell, mode, preloads)) => {
             let result = run_mode(&mut shell, mode, &preloads).and_then(|()| terminal.flush().map_err(write_failed));

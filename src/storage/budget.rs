@@ -45,6 +45,11 @@ impl Budget {
         self.limit
     }
 
+    /// The most that one operator may hold.
+    pub fn share(&self) -> usize {
+        self.share
+    }
+
     /// The bytes leased now.
     pub fn used(&self) -> usize {
         self.used.load(Relaxed)
