@@ -9,7 +9,7 @@ use super::Method;
 use crate::api::{Call, Items, SparkContext};
 use crate::lang::{Bridge, Closure, ScriptError, as_array};
 use crate::rdd::{MAX_PARTITIONS, Merge, Partitioner, Rdd};
-use crate::value::{Arena, Owned, Value, View};
+use crate::value::{Arena, Owned, Value, View, wire};
 
 type Result<T> = std::result::Result<T, ScriptError>;
 
@@ -118,6 +118,8 @@ impl Args<'_> {
                 Some(items) => self.import(at, &items?.into()),
                 None => Err(self.wrong(at, "plain data")),
             },
+            // Packing turns the ranges within a value into arrays.
+            Some(_) if let Ok(bytes) = wire::to_bytes(&imported) && let Ok(unpacked) = wire::from_bytes(&bytes) => Ok(unpacked),
             Some(part) => {
                 let message = format!(
                     "{} needs plain data, but was given one that holds {}",

@@ -126,7 +126,7 @@ fn a_recomputed_partition_draws_the_same_numbers() {
 
 #[test]
 fn a_range_in_a_record_is_stored_as_an_array() {
-    let script = "sc.parallelize([2, 0]).map(|n| [n, 0..2]).groupByKey(1).collect()";
+    let script = "sc.parallelize([1 to 2, 3..3]).map(|r| [r.len(), 0..2]).groupByKey(1).collect()";
     assert_eq!(eval(script).ok(), "[[2, [[0, 1]]], [0, [[0, 1]]]]\n");
 }
 
