@@ -119,7 +119,12 @@ impl Args<'_> {
                 None => Err(self.wrong(at, "plain data")),
             },
             // Packing turns the ranges within a value into arrays.
-            Some(_) if let Ok(bytes) = wire::to_bytes(&imported) && let Ok(unpacked) = wire::from_bytes(&bytes) => Ok(unpacked),
+            Some(_)
+                if let Ok(bytes) = wire::to_bytes(&imported)
+                    && let Ok(unpacked) = wire::from_bytes(&bytes) =>
+            {
+                Ok(unpacked)
+            }
             Some(part) => {
                 let message = format!(
                     "{} needs plain data, but was given one that holds {}",

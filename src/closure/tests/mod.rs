@@ -1,5 +1,6 @@
 //! Compiled code against the interpreter: the same values, errors and prints, on generated closures and inputs.
 #![cfg_attr(not(test), allow(unused))]
+#![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod generate;
 
@@ -113,10 +114,13 @@ fn seeds(usual: u64) -> std::ops::Range<u64> {
     chosen.unwrap_or(0..usual)
 }
 
+/// Runs closures on records, varied by a seed, and tells what was seen.
+type Run = fn(&Runtime, &[Arc<Closure>], &[Value], u64) -> Vec<String>;
+
 /// A kind of generated script, and how to run its closures on its records.
 struct Subject {
     script: fn(&mut Generator) -> String,
-    run: fn(&Runtime, &[Arc<Closure>], &[Value], u64) -> Vec<String>,
+    run: Run,
 }
 
 const STEPS: Subject = Subject {
