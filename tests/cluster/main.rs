@@ -41,8 +41,8 @@ impl Machine {
     fn refuses(&self, options: &[&str], wanted: &str) -> String {
         let root = self.0.path().display();
         let run = common::shell(&[options, &["-e", "sc.parallelize([1]).count"]].concat())
-            .env("PATH", &format!("{root}/bin"))
-            .env("XDG_CACHE_HOME", &format!("{root}/cache"))
+            .env("PATH", format!("{root}/bin"))
+            .env("XDG_CACHE_HOME", format!("{root}/cache"))
             .env("SPARK_HOME", "")
             .env("JAVA_HOME", "")
             .run();
