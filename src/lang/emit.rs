@@ -218,7 +218,9 @@ impl<'e> Emitter<'e> {
         match &expr.kind {
             Kind::Var(name) => return self.mark(site, name),
             Kind::Binary(op, left, right) if op.is_comparison() => {
-                return self.apply(compare::function_name(*op), site, [&**left, right]);
+                // Rhai reads a variable that is a call's first argument last, so one that may change is copied first.
+                let copy = may_change(right, left).then(|| Expr { kind: Kind::Block(vec![(**left).clone()]), site });
+                return self.apply(compare::function_name(*op), site, [copy.as_ref().unwrap_or(left), right]);
             }
             _ => self.put("("),
         }
@@ -442,4 +444,14 @@ impl<'e> Emitter<'e> {
             self.apply(&call.name, site, args);
         }
     }
+}
+
+/// Whether `operand` is a variable that running `code` might change.
+fn may_change(code: &Expr, operand: &Expr) -> bool {
+    let Kind::Var(name) = &operand.kind else { return false };
+    code.any(|expr| match &expr.kind {
+        Kind::Assign { target, .. } => target.place_root() == Some(name),
+        Kind::Call(call) => call.args.first().and_then(Expr::place_root) == Some(name),
+        _ => false,
+    })
 }
