@@ -149,7 +149,8 @@ impl Listener {
                 let waiting = if executors.cores().next().is_none() { "; jobs will wait for a new one" } else { "" };
                 drop(executors);
                 let reason = message.text();
-                let reason = reason.split(['\n', '.']).next().unwrap_or_default().escape_debug();
+                let reason =
+                    reason.split(char::is_control).next().and_then(|line| line.split(". ").next()).unwrap_or("");
                 self.console.print(Stream::Err, &format!("warning: lost {name} ({reason}){waiting}")).ok();
             }
             _ => return Some(News::Message(message, Instant::now())),

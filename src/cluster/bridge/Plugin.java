@@ -82,7 +82,7 @@ public final class Plugin implements SparkPlugin {
             throw new IOException("it ended with status " + started.onExit().join().exitValue() + ". "
                 + String.join(" ", said));
         } catch (IOException error) {
-            throw new IOException("the worker on " + context.hostname() + " (" + System.getProperty("os.name") + ", "
+            throw new IOException("the worker on " + Utils.localHostName() + " (" + System.getProperty("os.name") + ", "
                 + System.getProperty("os.arch") + ") cannot run this ferro-shell binary: " + error.getMessage());
         }
     }
