@@ -162,7 +162,7 @@ fn quiet_leaves_out_job_reports() {
 fn a_usage_error_has_status_2_and_names_its_cause() {
     for (args, cause) in [
         (&["--master", "local[0]"][..], "local[0]"),
-        (&["--master", "yarn"], "yarn"),
+        (&["--master", "locale"], "locale"),
         (&["--conf", "ferro.compil=false"], "ferro.compil"),
         (&["--conf", "nothing"], "KEY=VALUE"),
         (&["--driver-memory", "lots"], "lots"),
