@@ -16,7 +16,10 @@ const SMALLEST_SHARE: usize = 64 << 10;
 /// Data that cannot spill may pass the budget by a quarter, or by this much if that is more.
 const SMALLEST_OVERDRAFT: usize = 32 << 20;
 /// What the process takes besides its data: code, stacks and buffers.
-const PROGRAM_BYTES: usize = 48 << 20;
+const PROGRAM_BYTES: usize = 40 << 20;
+/// Huge pages are faster, but leave some 30 MiB half used, which a budget below this cannot spare.
+#[cfg(target_os = "linux")]
+const HUGE_PAGES_FROM: u64 = 128 << 20;
 
 /// How much memory is allowed and how much is leased.
 #[derive(Debug)]
@@ -34,6 +37,11 @@ impl Budget {
     /// A budget of `limit` bytes, or by default a share of the machine's or container's memory.
     pub fn new(limit: Option<u64>, threads: usize) -> Self {
         let limit = limit.unwrap_or_else(|| available_memory() / 100 * DEFAULT_PERCENT);
+        #[cfg(target_os = "linux")]
+        if limit < HUGE_PAGES_FROM {
+            // A kernel that refuses has no huge pages.
+            let _ = rustix::thread::disable_transparent_huge_pages(true);
+        }
         // A task often has a second operator at work, into which the first drains.
         let share = (limit / 4 * 3 / threads.max(1) as u64).min(LARGEST_LEASE);
         let [limit, share] = [limit, share].map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));

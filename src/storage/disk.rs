@@ -13,10 +13,13 @@ use crate::value::{Packed, wire};
 /// A file is closed to new blocks at this size, times the number of files in use, which keeps that number small.
 const FILE_BYTES: u64 = 16 << 20;
 
-/// Appends blocks to a series of files. A file is freed with its last block.
+/// The system lets one writer into a file at a time, so threads spread over this many series of files.
+const SERIES: usize = 4;
+
+/// Appends blocks to series of files. A file is freed with its last block.
 pub(super) struct Log {
     folder: PathBuf,
-    files: Mutex<Files>,
+    series: [Mutex<Files>; SERIES],
 }
 
 #[derive(Default)]
@@ -36,7 +39,7 @@ pub(super) struct Extent {
 
 impl Log {
     pub fn new(folder: PathBuf) -> Self {
-        Self { folder, files: Mutex::default() }
+        Self { folder, series: Default::default() }
     }
 
     /// Makes the folder if need be, and fails if no file can be made in it.
@@ -55,7 +58,7 @@ impl Log {
     }
 
     fn reserve(&self, len: u64) -> std::io::Result<(Arc<File>, u64)> {
-        let mut files = self.files.lock();
+        let mut files = self.series[rayon::current_thread_index().unwrap_or(0) % SERIES].lock();
         let has_room = files.end < FILE_BYTES * files.open.len() as u64;
         let file = match files.open.last().and_then(Weak::upgrade).filter(|_| has_room) {
             Some(file) => file,

@@ -7,7 +7,7 @@ use rhai::{Array, Dynamic, EvalAltResult, NativeCallContext};
 use super::text::{Look, Tone};
 use super::{Terminal, plot, show};
 use crate::api::SparkContext;
-use crate::lang::{Bridge, Console, ErrorKind, ScriptError, Session, Stream, as_array};
+use crate::lang::{Bridge, Console, ScriptError, Session, Stream, as_array};
 use crate::rdd::Rdd;
 use crate::value::{Dict, Owned, Value};
 
@@ -127,9 +127,6 @@ impl Viewer {
     }
 
     fn print(&self, lines: &[String]) -> Result<(), ScriptError> {
-        self.terminal.print(Stream::Out, &lines.join("\n")).map_err(|error| match error.kind() {
-            std::io::ErrorKind::BrokenPipe => ScriptError::of(ErrorKind::Exit(0), "stdout is closed"),
-            _ => ScriptError::new(format!("cannot write to stdout: {error}")),
-        })
+        self.terminal.print(Stream::Out, &lines.join("\n")).map_err(|error| ScriptError::of_print(&error))
     }
 }
