@@ -4,7 +4,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
-#[allow(dead_code)]
+#[allow(dead_code, reason = "the tests of the prompt use the rest")]
 #[path = "../shell/terminal.rs"]
 mod terminal;
 
