@@ -140,6 +140,25 @@ fn an_array_that_doubles_is_stopped() {
 }
 
 #[test]
+fn values_that_double_in_small_parts_are_stopped() {
+    refused_everywhere("let a = [blob(99999)]; for i in 0..60 { a = [a, a] } throw a", NO_MEMORY);
+    refused_everywhere("let a = [blob(99999)]; for i in 0..60 { a += a }", NO_MEMORY);
+}
+
+#[test]
+fn a_value_whose_parts_are_shared_cannot_hold_up_its_task() {
+    let shared = r#"sc.range(0, 1).map(|x| { let a = "".pad(9999, 'x'); for i in 0..60 { a = [a, a] } print("begun" + "!"); a })"#;
+    let mut session = Session::start(&[]);
+    for action in ["collect()", "repartition(2).count()"] {
+        session.refuses(&format!("{shared}.{action}"), NO_MEMORY);
+    }
+    session.load(&format!("{shared}.filter(|a| a == a).count()"));
+    session.terminal.wait_for("begun!");
+    session.terminal.press(CTRL_C);
+    session.survives("interrupted");
+}
+
+#[test]
 fn steady_growth_is_stopped_and_can_be_freed() {
     let mut session = Session::start(&[]);
     session.refuses("let piece = blob(100000); let all = []; loop { all.push(piece) }", NO_MEMORY);

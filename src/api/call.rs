@@ -64,9 +64,13 @@ impl Call<'_> {
     }
 
     pub(super) fn shuffle(&self, parent: &Rdd, partitioner: &Partitioner, combiner: Option<Combiner>) -> Dependency {
-        let id = self.sc.0.registry.next_shuffle();
-        let shuffle = Shuffle { id, partitioner: partitioner.clone(), combiner, origin: self.origin.clone() };
+        let shuffle = Shuffle { combiner, ..self.new_shuffle(partitioner) };
         Dependency { rdd: parent.clone(), shuffle: Some(Arc::new(shuffle)) }
+    }
+
+    pub(super) fn new_shuffle(&self, partitioner: &Partitioner) -> Shuffle {
+        let (id, origin) = (self.sc.0.registry.next_shuffle(), self.origin.clone());
+        Shuffle { id, partitioner: partitioner.clone(), combiner: None, sections: None, origin }
     }
 
     /// An RDD whose keys are where `partitioner` puts them.

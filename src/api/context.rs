@@ -126,6 +126,11 @@ impl SparkContext {
         self.0.scheduler.lock().add_listener(listener);
     }
 
+    /// Frees the compiled code that no RDD needs any longer.
+    pub fn free_unused_code(&self) {
+        self.0.runtime.sweep();
+    }
+
     pub fn history(&self) -> History {
         self.0.history.clone()
     }

@@ -7,7 +7,7 @@ use super::call::{item, items};
 use super::{Call, Result};
 use crate::closure::StepKind;
 use crate::lang::{Closure, ScriptError};
-use crate::rdd::{Action, Op, Partitioner, Rdd};
+use crate::rdd::{Action, Dependency, Op, Partitioner, Rdd, Shuffle};
 use crate::scheduler::Job;
 use crate::value::{Owned, Rows, Value};
 
@@ -18,13 +18,30 @@ const MAX_SAMPLE: f64 = 1e6;
 const OVERSAMPLING: f64 = 3.0;
 /// Fixed, so that the ranges depend on nothing but the records.
 const SEED: u64 = 1;
+/// A section of this many records is sorted within the processor's cache.
+const SECTION_RECORDS: f64 = 65_536.0;
+/// A map task fills a block for each section at once, and each block should get at least `BLOCK_RECORDS`.
+const MAX_SECTIONS: f64 = 256.0;
+const BLOCK_RECORDS: f64 = 1024.0;
+
+/// The keys at which a sort's input is cut.
+#[derive(Default)]
+struct Cuts {
+    partitions: Rows,
+    /// Those and more; or none, if the partitions are small enough as they are.
+    sections: Rows,
+}
 
 impl Call<'_> {
     /// Starts a job to sample the keys, unless there is to be only one partition.
     pub fn sort_by_key(&self, rdd: &Rdd, ascending: bool, partitions: Option<usize>) -> Result<Rdd> {
         let partitions = partitions.map_or_else(|| rdd.partitions(), Ok)?;
-        let partitioner = self.range_partitioner(rdd, ascending, partitions)?;
-        Ok(self.shuffled(rdd, Op::Sort { ascending }, partitioner, None))
+        let cuts = self.sample_cuts(rdd, partitions)?;
+        let ranges = |bounds: Rows| Partitioner::Range { bounds: bounds.into_owned(), ascending };
+        let (partitioner, sections) = (ranges(cuts.partitions), Some(cuts.sections).filter(|cuts| !cuts.is_empty()));
+        let shuffle = Shuffle { sections: sections.map(ranges), ..self.new_shuffle(&partitioner) };
+        let dependency = Dependency { rdd: rdd.clone(), shuffle: Some(Arc::new(shuffle)) };
+        Ok(self.placed("ShuffledRDD", Op::Sort { ascending }, vec![dependency], partitioner))
     }
 
     pub fn sort_by(&self, rdd: &Rdd, key: Arc<Closure>, ascending: bool, partitions: Option<usize>) -> Result<Rdd> {
@@ -38,26 +55,25 @@ impl Call<'_> {
 
     /// Ranges that hold about as many of the RDD's keys as each other.
     pub fn range_partitioner(&self, rdd: &Rdd, ascending: bool, partitions: usize) -> Result<Partitioner> {
-        let bounds = if partitions > 1 { self.sample_bounds(rdd, partitions)? } else { Rows::new() };
-        Ok(Partitioner::Range { bounds: bounds.into_owned(), ascending })
+        Ok(Partitioner::Range { bounds: self.sample_cuts(rdd, partitions)?.partitions.into_owned(), ascending })
     }
 
-    fn sample_bounds(&self, rdd: &Rdd, partitions: usize) -> Result<Rows> {
+    fn sample_cuts(&self, rdd: &Rdd, partitions: usize) -> Result<Cuts> {
+        if partitions <= 1 {
+            return Ok(Cuts::default());
+        }
         let wanted = (SAMPLE_PER_PARTITION * partitions as f64).min(MAX_SAMPLE);
         let size = (OVERSAMPLING * wanted / rdd.partitions()?.max(1) as f64).ceil() as usize;
         let label = "sampling keys to choose the ranges";
         let sketches =
             self.summarise(&self.mapped(rdd, Op::Same, false), Action::Sketch { size, seed: SEED }, Some(label))?;
-        let count = |sketch| item(sketch, 0).as_number().unwrap_or(0.0);
         let fraction = (wanted / items(&sketches).map(count).sum::<f64>().max(1.0)).min(1.0);
-        // Each sampled key is weighted by the number of records that it stands for.
         let (mut weighted, mut skewed) = (Vec::new(), Vec::new());
         for (partition, sketch) in items(&sketches).enumerate() {
-            let keys = item(sketch, 1).as_array().unwrap_or_default();
             if fraction * count(sketch) > size as f64 {
                 skewed.push(partition);
             } else {
-                weighted.extend(keys.iter().map(|key| (*key, (count(sketch) / keys.len() as f64) as f32)));
+                weighted.extend(weighted_keys(sketch, 1));
             }
         }
         let mut resampled = Vec::new();
@@ -69,7 +85,21 @@ impl Call<'_> {
         }
         weighted.extend(items(&resampled).map(|key| (key, (1.0 / fraction) as f32)));
         let weighted = self.sorted(weighted, |(key, _)| *key, true)?;
-        Ok(bounds(&weighted, partitions.min(weighted.len())))
+        let partitions = bounds(&weighted, partitions.min(weighted.len()));
+        Ok(Cuts { sections: self.sections(&sketches, &partitions)?, partitions })
+    }
+
+    fn sections(&self, sketches: &[Owned], partitions: &Rows) -> Result<Rows> {
+        let (records, maps) = (items(sketches).map(count).sum::<f64>(), sketches.len() as f64);
+        let wanted = (records / SECTION_RECORDS).min(records / maps / BLOCK_RECORDS).min(MAX_SECTIONS) as usize;
+        if wanted <= partitions.len() + 1 {
+            return Ok(Rows::new());
+        }
+        let spaced = items(sketches).flat_map(|sketch| weighted_keys(sketch, 2)).collect();
+        let finer = bounds(&self.sorted(spaced, |(key, _)| *key, true)?, wanted);
+        let mut all = self.sorted([finer.as_slice(), partitions.as_slice()].concat(), |key| *key, true)?;
+        all.dedup();
+        Ok(all.into_iter().collect())
     }
 
     /// The `n` records with the largest keys, or the smallest, best first.
@@ -107,6 +137,17 @@ impl Call<'_> {
         }
         Ok(from)
     }
+}
+
+/// The number of records in a sketch's partition.
+fn count(sketch: Value) -> f64 {
+    item(sketch, 0).as_number().unwrap_or(0.0)
+}
+
+/// One of a sketch's samples, each key with the number of records that it stands for.
+fn weighted_keys(sketch: Value<'_>, sample: usize) -> impl Iterator<Item = (Value<'_>, f32)> {
+    let keys = item(sketch, sample).as_array().unwrap_or_default();
+    keys.iter().map(move |key| (*key, (count(sketch) / keys.len() as f64) as f32))
 }
 
 /// The keys at which the running weight passes each equal share. A key is a bound only once.

@@ -13,6 +13,17 @@ use crate::value::{Arena, Value};
 /// The most arguments that an operator passes to a closure.
 const MAX_ARGUMENTS: usize = 4;
 
+/// An array that is too large to have in memory whole. A compiled closure can loop over it and ask for its length.
+pub trait Pieces {
+    fn count(&self) -> usize;
+
+    /// The items from the first on that are at hand. There is one at least, unless the array is empty.
+    fn first_piece(&self) -> &[Value<'_>];
+
+    /// `None` if it cannot be read, which stops the closure.
+    fn get<'a>(&'a self, position: usize, arena: &'a Arena) -> Option<Value<'a>>;
+}
+
 /// `None` if the closure cannot be compiled.
 type Compiled = OnceCell<Option<Box<Instance>>>;
 
@@ -25,6 +36,7 @@ pub struct Callable {
     pub(super) interpreted: Interpreted,
     /// By the number of arguments.
     calls: [Compiled; MAX_ARGUMENTS + 1],
+    call_with_pieces: Compiled,
     fold_each: Compiled,
     fold_all: Compiled,
 }
@@ -38,6 +50,7 @@ impl Callable {
             partition,
             interpreted: Interpreted::new(closure, origin, partition),
             calls: Default::default(),
+            call_with_pieces: OnceCell::new(),
             fold_each: OnceCell::new(),
             fold_all: OnceCell::new(),
         }
@@ -63,10 +76,33 @@ impl Callable {
 
     /// A lone array is unpacked for a closure such as `|k, v|`.
     pub fn call<'a>(&'a self, arena: &'a Arena, args: &[Value<'a>]) -> Result<Value<'a>, ScriptError> {
-        let purpose = Purpose::Call { closure: &self.closure, arguments: args.len() };
+        let purpose = Purpose::Call { closure: &self.closure, arguments: args.len(), in_pieces: 0 };
         match self.calls.get(args.len()).and_then(|cell| self.compiled(cell, purpose)) {
-            Some(instance) => instance.call(arena, args),
+            Some(instance) => instance.call(arena, args, &[]),
             None => self.interpreted.call(arena, args),
         }
+    }
+
+    fn for_pieces(&self, arguments: usize, in_pieces: usize) -> Option<&Instance> {
+        self.compiled(&self.call_with_pieces, Purpose::Call { closure: &self.closure, arguments, in_pieces })
+    }
+
+    /// Whether all the `arrays` that follow its `leading` arguments may be in pieces. The counts must never change.
+    pub fn takes_pieces(&self, leading: usize, arrays: usize) -> bool {
+        self.for_pieces(leading + arrays, arrays).is_some()
+    }
+
+    /// The last of `args` are the first pieces of `arrays`, if there are any: then it must [`Callable::takes_pieces`].
+    pub fn call_with_pieces<'a>(
+        &'a self,
+        arena: &'a Arena,
+        args: &[Value<'a>],
+        arrays: &[&'a dyn Pieces],
+    ) -> Result<Value<'a>, ScriptError> {
+        if arrays.is_empty() {
+            return self.call(arena, args);
+        }
+        let refused = || ScriptError::new("internal error: this closure needs its arrays whole");
+        self.for_pieces(args.len(), arrays.len()).ok_or_else(refused)?.call(arena, args, arrays)
     }
 }

@@ -11,7 +11,7 @@ mod step;
 #[cfg(any(test, fuzzing))]
 mod tests;
 
-pub use callable::Callable;
+pub use callable::{Callable, Pieces};
 pub use chain::{Batch, Chain};
 pub use checks::{items, not_a_pair};
 pub use native::Slots;

@@ -1,6 +1,6 @@
 //! Makes closures ready to run, and keeps the code that it has compiled.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use hashbrown::HashSet;
@@ -25,10 +25,15 @@ pub(super) struct Warming {
     refined: OnceLock<Option<Arc<Kernel>>>,
 }
 
-type Compiled = Arc<OnceLock<Result<Arc<Kernel>, Refusal>>>;
+#[derive(Default)]
+struct Entry {
+    compiled: Arc<OnceLock<Result<Arc<Kernel>, Refusal>>>,
+    /// The closures that it was last wanted for.
+    users: Vec<Weak<Closure>>,
+}
 
 /// By signature, the one used last at the end.
-type Kernels = IndexMap<Vec<u64>, Compiled>;
+type Kernels = IndexMap<Vec<u64>, Entry>;
 
 /// Clones share their code.
 #[derive(Clone)]
@@ -55,7 +60,7 @@ impl Runtime {
 
     /// What keeps a closure from being compiled, if anything does.
     pub fn why_interpreted(&self, f: &Arc<Closure>) -> Option<(Site, String)> {
-        let purpose = Purpose::Call { closure: f, arguments: f.arity() };
+        let purpose = Purpose::Call { closure: f, arguments: f.arity(), in_pieces: 0 };
         let Refusal { site, reason, .. } = self.kernel(purpose, Signature::of(purpose).key).err()?;
         Some((if site.is_in_source() { site } else { f.site() }, reason))
     }
@@ -63,8 +68,19 @@ impl Runtime {
     /// Why each kernel that was wanted could not be compiled.
     #[cfg(test)]
     pub(super) fn refusals(&self) -> Vec<String> {
-        let kernels = self.kernels.iter().flat_map(|kernels| kernels.lock().clone().into_values());
-        kernels.filter_map(|compiled| Some(compiled.get()?.as_ref().err()?.reason.clone())).collect()
+        let reason = |entry: &Entry| Some(entry.compiled.get()?.as_ref().err()?.reason.clone());
+        self.kernels.iter().flat_map(|kernels| kernels.lock().values().filter_map(reason).collect::<Vec<_>>()).collect()
+    }
+
+    #[cfg(test)]
+    pub(super) fn kernels_kept(&self) -> usize {
+        self.kernels.as_ref().map_or(0, |kernels| kernels.lock().len())
+    }
+
+    /// Frees the code of closures that are gone. Within a statement it is better kept: a loop makes them anew.
+    pub fn sweep(&self) {
+        let is_in_use = |entry: &Entry| entry.users.iter().all(|closure| closure.strong_count() > 0);
+        self.kernels.iter().for_each(|kernels| kernels.lock().retain(|_, entry| is_in_use(entry)));
     }
 
     fn kernel(&self, purpose: Purpose, key: Vec<u64>) -> Result<Arc<Kernel>, Refusal> {
@@ -74,7 +90,9 @@ impl Runtime {
         let compiled = {
             let mut kernels = kernels.lock();
             let entry = kernels.entry(key);
-            let (position, compiled) = (entry.index(), entry.or_default().clone());
+            let (position, entry) = (entry.index(), entry.or_default());
+            entry.users = purpose.closures().into_iter().flatten().map(Arc::downgrade).collect();
+            let compiled = entry.compiled.clone();
             let newest = kernels.len() - 1;
             kernels.move_index(position, newest);
             if kernels.len() > MAX_KERNELS {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::lang::ScriptError;
 use crate::rdd::ShuffleId;
 use crate::storage::{
-    Block, Fetched, Keep, KeyKinds, LostOutput, MapOutput, Memory, ShuffleSource, ShuffleStore, StorageError,
+    Fetched, Keep, KeyKinds, LostOutput, MapOutput, Memory, Parcel, ShuffleSource, ShuffleStore, StorageError,
 };
 use crate::value::{Packed, wire};
 
@@ -21,7 +21,8 @@ struct Piece {
     index: usize,
     /// Only in the first.
     keys: Option<KeyKinds>,
-    records: Option<Arc<Packed>>,
+    /// With their section.
+    records: Option<(usize, Arc<Packed>)>,
 }
 
 /// Passes each piece to `out`, with its reducer.
@@ -38,8 +39,8 @@ pub fn cut(
         out(reducer, &bytes).map_err(|error| failed(&error))
     };
     let mut sent = vec![0; reducers];
-    for (reducer, block) in output.blocks {
-        send(reducer, sent[reducer], Some(block.load()?))?;
+    for (reducer, Parcel { section, block }) in output.blocks {
+        send(reducer, sent[reducer], Some((section, block.load()?)))?;
         sent[reducer] += 1;
     }
     (0..reducers).filter(|reducer| sent[*reducer] == 0).try_for_each(|reducer| send(reducer, 0, None))
@@ -52,13 +53,14 @@ pub fn join(
     maps: usize,
     memory: &Memory,
 ) -> Result<Result<Fetched, LostOutput>, StorageError> {
-    let mut outputs: BTreeMap<usize, (Option<KeyKinds>, BTreeMap<usize, Block>)> = BTreeMap::new();
+    let mut outputs: BTreeMap<usize, (Option<KeyKinds>, BTreeMap<usize, Parcel>)> = BTreeMap::new();
     for bytes in pieces {
         let piece: Piece = wire::from_bytes(&bytes).map_err(|error| StorageError::Damaged(error.to_string()))?;
         let (keys, blocks) = outputs.entry(piece.map).or_default();
         *keys = keys.take().or(piece.keys);
-        if let Some(records) = piece.records {
-            blocks.insert(piece.index, memory.keep(Arc::unwrap_or_clone(records), Keep::Scratch)?);
+        if let Some((section, records)) = piece.records {
+            let block = memory.keep(Arc::unwrap_or_clone(records), Keep::Scratch)?;
+            blocks.insert(piece.index, Parcel { section, block });
         }
     }
     let store = ShuffleStore::default();
@@ -71,7 +73,7 @@ pub fn join(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::storage::{Budget, Store};
+    use crate::storage::{Block, Budget, Store};
     use crate::value::{Arena, Value};
 
     /// The pieces for reducer 1 from three map tasks, of which the second has nothing for it.
@@ -79,7 +81,7 @@ mod tests {
         let block = |(reducer, n)| {
             let mut records = Packed::new();
             records.push(Value::int(n)).unwrap();
-            (reducer, memory.keep(records, Keep::Anywhere).unwrap())
+            (reducer, Parcel { section: 0, block: memory.keep(records, Keep::Anywhere).unwrap() })
         };
         let mut pieces = Vec::new();
         for (map, blocks) in [vec![(1, 10), (0, 0), (1, 11)], vec![(0, 0)], vec![(1, 30)]].into_iter().enumerate() {
@@ -98,7 +100,7 @@ mod tests {
         let store = Store::new(Budget::new(Some(1 << 20), 1), None).unwrap();
         let fetched = join(pieces(&store.memory()).into_iter().rev(), 7, 3, &store.memory()).unwrap().unwrap();
         let first = |block: &Block| block.load().unwrap().reader().next(&Arena::new()).unwrap().as_int().unwrap();
-        let records: Vec<_> = fetched.blocks.iter().map(|(map, block)| (*map, first(block))).collect();
+        let records: Vec<_> = fetched.blocks.iter().map(|(map, parcel)| (*map, first(&parcel.block))).collect();
         assert_eq!(records, [(0, 10), (0, 11), (2, 30)]);
     }
 

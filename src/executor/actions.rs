@@ -8,7 +8,7 @@ use crate::closure::{Batch, Origin};
 use crate::io::PartWriter;
 use crate::rdd::Action;
 use crate::storage::Lease;
-use crate::value::{Arena, Owned, Rows, Value};
+use crate::value::{Owned, Rows, Value};
 
 /// The driver turns results into Rhai's values, which take about twice as much again.
 const DRIVER_COPIES: usize = 3;
@@ -32,7 +32,14 @@ impl Task<'_> {
                 })?;
                 Ok(Owned::new(Value::int(count)))
             }
-            Action::Collect => Ok(self.whole_partition(origin, lease, input)?.into_owned()),
+            Action::Collect => {
+                let mut rows = Rows::new();
+                input(&mut |batch| {
+                    rows.extend(batch);
+                    self.hold_partition(lease, rows.bytes(), origin)
+                })?;
+                Ok(rows.into_owned())
+            }
             Action::Take(most) => self.collect(*most, origin, lease, input),
             Action::Fold { zero, merge } => {
                 let mut total = Total::new(Merger::new(self.runtime, merge, origin, partition));
@@ -49,8 +56,8 @@ impl Task<'_> {
                 Ok(Owned::UNIT)
             }
             Action::ForeachPartition(f) => {
-                let rows = self.whole_partition(origin, &mut self.memory.lease(), input)?;
-                self.callable(f, origin, partition).call(&Arena::new(), &[Value::array(rows.as_slice())])?;
+                let f = self.callable(f, origin, partition);
+                self.call_on_partitions(&f, origin, &[], 1, &mut |_, out| input(out), |_, _| Ok(()))?;
                 Ok(Owned::UNIT)
             }
             Action::Top { n, key, largest } => {

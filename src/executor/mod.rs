@@ -5,6 +5,7 @@
 mod actions;
 mod caching;
 mod fold;
+mod held;
 mod keyed;
 mod local;
 mod narrow;

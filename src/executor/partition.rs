@@ -1,18 +1,18 @@
 //! The map side of a shuffle: finds each record's partition, and packs it into that partition's blocks.
 
 use super::pipeline::Task;
-use super::sort::Ranked;
+use super::sort::Bounds;
 use super::stream::{Flow, Source, failure, pair, unsortable};
 use crate::closure::{Callable, Origin, Runtime};
 use crate::lang::ScriptError;
 use crate::rdd::{Partitioner, Shuffle};
-use crate::storage::{BlockWriter, Keep, KeyKinds, MapOutput, StorageError};
+use crate::storage::{BlockWriter, Keep, KeyKinds, MapOutput, Parcel, StorageError};
 use crate::value::{Arena, Value};
 
 /// A [`Partitioner`] that is ready to run.
 enum Placer<'p> {
     Hash(i32),
-    Range { bounds: Vec<Ranked<'p>>, ascending: bool },
+    Range { bounds: Bounds<'p>, ascending: bool },
     Custom { partitions: usize, f: Box<Callable>, arena: Arena },
     RoundRobin { partitions: usize, last: usize },
     OfKey(Box<Placer<'p>>),
@@ -24,7 +24,7 @@ impl<'p> Placer<'p> {
         match partitioner {
             Partitioner::Hash(_) => Self::Hash(i32::try_from(partitions).unwrap_or(i32::MAX)),
             Partitioner::Range { bounds, ascending } => {
-                Self::Range { bounds: bounds.items().iter().copied().map(Ranked::new).collect(), ascending: *ascending }
+                Self::Range { bounds: Bounds::new(bounds.items()), ascending: *ascending }
             }
             Partitioner::Custom { f, .. } => {
                 Self::Custom { partitions, f: Box::new(runtime.callable(f, origin, map)), arena: Arena::new() }
@@ -46,7 +46,7 @@ impl<'p> Placer<'p> {
         match self {
             Self::Hash(_) => self.place(key, origin),
             Self::Range { bounds, ascending } => {
-                let below = Ranked::new(key).count_below(bounds).map_err(|error| unsortable(origin, error))?;
+                let below = bounds.count_below(key).map_err(|error| unsortable(origin, error))?;
                 Ok(if *ascending { below } else { bounds.len() - below })
             }
             Self::Custom { partitions, f, arena } => {
@@ -81,22 +81,46 @@ pub fn partition_of(
     Placer::new(runtime, partitioner, origin, 0).place(key, origin)
 }
 
+/// The blocks for one reducer, or for one section of its range.
+struct Outlet {
+    reducer: usize,
+    section: usize,
+    writer: BlockWriter,
+}
+
+impl Outlet {
+    /// `place` is the reducer; or the section, if there is a placer to find the reducer of its `first` key.
+    #[cold]
+    fn new(place: usize, reducers: Option<&mut Placer>, first: Value, origin: &Origin) -> Flow<Box<Self>> {
+        let (reducer, section) = match reducers {
+            Some(reducers) => (reducers.place(first, origin)?, place),
+            None => (place, 0),
+        };
+        Ok(Box::new(Self { reducer, section, writer: BlockWriter::new(Keep::Anywhere) }))
+    }
+}
+
 impl Task<'_> {
     /// Writes `input` as the output of map task `map`.
     pub fn write_shuffle(&self, shuffle: &Shuffle, map: usize, input: &mut Source) -> Flow<MapOutput> {
-        let Shuffle { partitioner, combiner, origin, .. } = shuffle;
+        let Shuffle { partitioner, combiner, sections, origin, .. } = shuffle;
         let memory = &self.memory;
-        let mut placer = Placer::new(self.runtime, partitioner, origin, map);
+        let finest = sections.as_ref().unwrap_or(partitioner);
+        let mut placer = Placer::new(self.runtime, finest, origin, map);
+        let mut reducers = sections.as_ref().map(|_| Placer::new(self.runtime, partitioner, origin, map));
         let mut keys = (!matches!(partitioner, Partitioner::RoundRobin(_))).then(KeyKinds::default);
         // With many partitions most get nothing from one task, so writers are made as they are needed.
-        let mut writers: Vec<Option<Box<BlockWriter>>> = Vec::new();
-        writers.resize_with(partitioner.partitions().max(1), || None);
+        let mut writers: Vec<Option<Box<Outlet>>> = Vec::new();
+        writers.resize_with(finest.partitions().max(1), || None);
         let (mut lease, mut open_bytes) = (memory.lease(), 0);
         let mut write = |batch: &[Value]| {
             for record in batch {
                 let (key, value) = if keys.is_some() { pair(*record, origin)? } else { (*record, *record) };
-                let writer = &mut writers[placer.place(key, origin)?];
-                let writer = writer.get_or_insert_with(|| Box::new(BlockWriter::new(Keep::Anywhere)));
+                let place = placer.place(key, origin)?;
+                let Outlet { writer, .. } = &mut **match &mut writers[place] {
+                    Some(outlet) => outlet,
+                    unused => unused.insert(Outlet::new(place, reducers.as_mut(), key, origin)?),
+                };
                 open_bytes -= writer.open_bytes();
                 let written = match &mut keys {
                     Some(keys) => {
@@ -109,7 +133,7 @@ impl Task<'_> {
                 open_bytes += writer.open_bytes();
             }
             if !memory.grow(&mut lease, open_bytes)? {
-                writers.iter_mut().flatten().try_for_each(|writer| writer.close_block(memory))?;
+                writers.iter_mut().flatten().try_for_each(|outlet| outlet.writer.close_block(memory))?;
                 open_bytes = 0;
             }
             Ok(())
@@ -120,14 +144,12 @@ impl Task<'_> {
         }
         drop(lease);
         let mut blocks = Vec::new();
-        for (reducer, writer) in
-            writers.into_iter().enumerate().filter_map(|(reducer, writer)| Some((reducer, writer?)))
-        {
-            blocks.extend(writer.finish(memory)?.into_iter().map(|block| (reducer, block)));
+        for Outlet { reducer, section, writer } in writers.into_iter().flatten().map(|outlet| *outlet) {
+            blocks.extend(writer.finish(memory)?.into_iter().map(|block| (reducer, Parcel { section, block })));
         }
         let mut metrics = self.metrics.borrow_mut();
-        metrics.shuffle_records = blocks.iter().map(|(_, block)| block.records() as u64).sum();
-        metrics.shuffle_bytes = blocks.iter().map(|(_, block)| block.bytes() as u64).sum();
+        metrics.shuffle_records = blocks.iter().map(|(_, parcel)| parcel.block.records() as u64).sum();
+        metrics.shuffle_bytes = blocks.iter().map(|(_, parcel)| parcel.block.bytes() as u64).sum();
         Ok(MapOutput { blocks, keys })
     }
 }

@@ -10,7 +10,9 @@ use crate::closure::{Batch, Callable, Origin, Runtime, Step};
 use crate::io;
 use crate::lang::{Closure, Console, Interrupt, STACK_BYTES, ScriptError};
 use crate::rdd::{Action, Op, ShuffleId, slice};
-use crate::storage::{BATCH, Fetched, KeyKinds, Lease, LostOutput, Memory, ShuffleSource, StorageError, unpack};
+use crate::storage::{
+    BATCH, Fetched, KeyKinds, Lease, LostOutput, Memory, Parcel, ShuffleSource, StorageError, unpack,
+};
 use crate::value::{Arena, Owned, Value};
 
 /// One attempt at one partition of a stage.
@@ -135,10 +137,14 @@ impl<'t> Task<'t> {
     }
 
     pub fn read_parent(&self, part: Part<'t>, (input, index): (usize, usize), out: &mut Sink) -> Flow {
-        let out = &mut |batch: &[Value]| self.hand_over(batch, out);
         match part.node.inputs[input] {
-            Input::Node(parent) => self.read(Part { node: self.node(parent), index, ..part }, out),
-            Input::Shuffle { id, maps } => self.read_shuffle(id, &self.fetch(id, maps, index)?, out),
+            Input::Node(parent) => {
+                self.read(Part { node: self.node(parent), index, ..part }, &mut |batch| self.hand_over(batch, out))
+            }
+            Input::Shuffle { id, maps } => {
+                let Fetched { blocks, keys } = self.fetch(id, maps, index)?;
+                self.read_shuffle(id, &blocks, keys.as_ref(), out)
+            }
         }
     }
 
@@ -211,7 +217,16 @@ impl<'t> Task<'t> {
                 input(&mut |groups| keyed::join(groups, *keep_left, *keep_right, out))
             }
             Op::InAll => input(&mut |groups| keyed::in_all(groups, out)),
-            Op::Sort { ascending } => sort::sort(self, *ascending, origin, whole_input, out),
+            Op::Sort { ascending } => match node.inputs[0] {
+                Input::Node(_) => sort::sort(self, *ascending, origin, whole_input, out),
+                Input::Shuffle { id, maps } => {
+                    let Fetched { blocks, keys } = self.fetch(id, maps, index)?;
+                    blocks.chunk_by(|(_, a), (_, b)| a.section == b.section).try_for_each(|section| {
+                        let input = &mut |out: &mut Sink| self.read_shuffle(id, section, keys.as_ref(), out);
+                        sort::sort(self, *ascending, origin, input, out)
+                    })
+                }
+            },
         }
     }
 
@@ -250,14 +265,20 @@ impl<'t> Task<'t> {
         self.shuffles.fetch(shuffle, maps, reducer).map_err(Stop::Lost)
     }
 
-    fn read_shuffle(&self, shuffle: ShuffleId, fetched: &Fetched, out: &mut Sink) -> Flow {
-        if let Some(keys) = &fetched.keys {
+    fn read_shuffle(
+        &self,
+        shuffle: ShuffleId,
+        blocks: &[(usize, Parcel)],
+        keys: Option<&KeyKinds>,
+        out: &mut Sink,
+    ) -> Flow {
+        if let Some(keys) = keys {
             self.keys_read.borrow_mut().absorb(keys);
         }
         let mut arena = Arena::new();
-        for (map, block) in &fetched.blocks {
+        for (map, Parcel { block, .. }) in blocks {
             let records = block.load().map_err(|_: StorageError| Stop::Lost(LostOutput { shuffle, map: *map }))?;
-            unpack(&records, fetched.keys.is_some(), &mut arena, out)?;
+            unpack(&records, keys.is_some(), &mut arena, &mut |batch| self.hand_over(batch, out))?;
         }
         Ok(())
     }
@@ -282,7 +303,7 @@ impl<'t> Task<'t> {
                         Some(keys) => !sorted || keys.all_text().or(keys.all_numbers()).is_some(),
                         None => !sorted && !unpaired,
                     };
-                    return Ok(cannot_fail.then(|| blocks.iter().map(|(_, block)| block.records()).sum()));
+                    return Ok(cannot_fail.then(|| blocks.iter().map(|(_, parcel)| parcel.block.records()).sum()));
                 }
             }
         }

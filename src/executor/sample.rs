@@ -10,6 +10,11 @@ use crate::lang::ScriptError;
 use crate::rdd::Sampler;
 use crate::value::{Owned, Rows, Value};
 
+/// A sketch starts by keeping one key in this many. It is prime, so that it does not keep step with cycles in the data.
+const SPACING: usize = 2039;
+/// With this many keys, it drops every other one.
+const MAX_SPACED: usize = 4096;
+
 fn stream(seed: u64, partition: usize) -> Xoshiro256PlusPlus {
     Xoshiro256PlusPlus::seed_from_u64(seed ^ (partition as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15))
 }
@@ -60,15 +65,22 @@ fn fraction_for(key: Value, fractions: &Owned, origin: &Origin) -> Result<f64, S
     })
 }
 
-/// `[count, [keys]]`: the number of pairs, and a uniform sample of up to `size` of their keys.
+/// The result of [`crate::rdd::Action::Sketch`].
 pub fn sketch(size: usize, seed: u64, partition: usize, origin: &Origin, input: &mut Source) -> Flow<Owned> {
     let mut rng = stream(seed, partition);
     // A key that loses its place stays in `drawn`; there are only about size * ln(count / size) of them.
     let (mut drawn, mut chosen, mut count) = (Rows::new(), Vec::new(), 0);
+    let (mut spaced, mut spacing) = (Rows::new(), SPACING);
     input(&mut |batch| {
         for record in batch {
             let (key, _) = pair(*record, origin)?;
             count += 1;
+            if count == (spaced.len() + 1) * spacing {
+                spaced.push(key);
+                if spaced.len() == MAX_SPACED {
+                    (spaced, spacing) = (spaced.as_slice().iter().copied().step_by(2).collect(), spacing * 2);
+                }
+            }
             if count <= size {
                 chosen.push(drawn.len());
             } else if let Some(place) = chosen.get_mut(rng.random_range(0..count)) {
@@ -82,6 +94,6 @@ pub fn sketch(size: usize, seed: u64, partition: usize, origin: &Origin, input: 
     })?;
     Ok(Owned::build(|arena| {
         let keys = arena.collect(chosen.iter().map(|at| arena.copy(drawn.as_slice()[*at])));
-        arena.pair(Value::int(count as i64), keys)
+        arena.array(&[Value::int(count as i64), keys, arena.copy(Value::array(spaced.as_slice()))])
     }))
 }

@@ -11,6 +11,7 @@ use super::{Output, TaskFailure, TaskMetrics, TaskOutput, TaskSet};
 use crate::closure::Runtime;
 use crate::lang::{Console, ErrorKind, Interrupt, ScriptError, Stream, TaskInfo, TaskScope};
 use crate::storage::{Lease, LostOutput, MapOutput, ShuffleSource, Store};
+use crate::value::cancellable;
 
 /// How often a task starts over because a cached or spilled block is damaged.
 const MAX_RESTARTS: usize = 3;
@@ -76,7 +77,7 @@ impl Worker {
         loop {
             let task = Task::new(self, stage, shuffles, &*console, cancel);
             let scope = TaskScope::enter(info, Arc::clone(&console), Arc::clone(cancel));
-            let result = match without_panics(|| task.run(partition)) {
+            let result = match cancellable(cancel, || without_panics(|| task.run(partition))) {
                 Ok(mut finished) => {
                     finished.output.accumulators = scope.finish();
                     Ok(finished)

@@ -81,7 +81,8 @@ impl Machine {
         // Only `eval` and imported files print this way, where there is nobody to tell of a failure.
         engine.on_print(|line| drop(context::print(Stream::Out, line)));
         engine.on_debug(|line, _, _| drop(context::print(Stream::Out, line)));
-        engine.on_progress(move |_| {
+        engine.on_progress(move |number| {
+            super::growth::step(number);
             if interrupt.load(Ordering::Relaxed) {
                 Some(Dynamic::from(ScriptError::interrupted()))
             } else {

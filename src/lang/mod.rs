@@ -10,6 +10,7 @@ mod context;
 mod emit;
 mod error;
 mod functions;
+pub mod growth;
 pub mod library;
 mod lines;
 mod machine;

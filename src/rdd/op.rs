@@ -158,7 +158,8 @@ pub enum Action {
     Histogram {
         bounds: Vec<f64>,
     },
-    /// `[count, [keys]]`: the number of pairs, and a uniform sample of up to `size` of their keys.
+    /// `[count, [keys], [spaced]]`: the number of pairs, a uniform sample of up to `size` of their keys, and one key in
+    /// every few thousand.
     Sketch {
         size: usize,
         seed: u64,
@@ -197,6 +198,9 @@ pub struct Shuffle {
     pub partitioner: Partitioner,
     /// Folds each key's values in the map task, before they are written.
     pub combiner: Option<Combiner>,
+    /// For a large sort: finer ranges than the partitioner's, whose bounds include its own. A reducer gets its records
+    /// section by section, and sorts each alone.
+    pub sections: Option<Partitioner>,
     pub origin: Origin,
 }
 

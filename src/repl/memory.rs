@@ -12,40 +12,43 @@ use std::time::Duration;
 
 use mimalloc::MiMalloc;
 use rustix::process::{Resource, getrlimit};
-use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::signals::Signals;
 use crate::api::{Conf, Master};
-use crate::storage::{Budget, available_memory};
+use crate::lang::growth::{self, LARGE};
+use crate::storage::{Budget, ProcessSize, available_memory, process_size};
 
 /// How often the size of the process is read.
 const PERIOD: Duration = Duration::from_millis(50);
 /// A task hears of the alarm only through the scheduler, and must not double its value again meanwhile.
 const CANCELLING: Duration = Duration::from_millis(300);
-/// Smaller requests are left to those readings.
-const LARGE: usize = 16 << 20;
 /// mimalloc serves requests up to this size from addresses that it has already reserved.
 const RESERVED: u64 = 64 << 20;
 
 static SIGNALS: OnceLock<Signals> = OnceLock::new();
 /// The largest request after which there would be room for one twice its size, as a growing value makes next.
 static SAFE_REQUEST: AtomicU64 = AtomicU64::new(u64::MAX);
+/// The same for all the requests of one step of the interpreter.
+static SAFE_STEP: AtomicU64 = AtomicU64::new(u64::MAX);
 
 /// Starts to watch the process. A statement that must stop learns so through `signals`.
 pub fn watch(signals: &Signals, conf: &Conf) -> io::Result<()> {
     let signals = SIGNALS.get_or_init(|| signals.clone());
     let (memory, threads) =
         (conf.driver_memory, if let Master::Local { threads, .. } = conf.master { threads } else { 1 });
+    growth::listen(|bytes| notice(bytes, &SAFE_STEP));
     let watcher = move || {
         // An operator may take its share of the budget in one piece, and spills before it needs more.
         let share = Budget::new(memory, threads).share() as u64;
         let total = available_memory();
         let addresses = getrlimit(Resource::As).current.unwrap_or(u64::MAX);
         let ceiling = total / 8 * 7;
-        let (Ok(mut system), mut alarm) = (System::new(), ceiling) else { return };
-        while let Some((used, mapped)) = size(&mut system) {
+        let mut alarm = ceiling;
+        while let Some(ProcessSize { resident: used, addresses: mapped }) = process_size() {
             let mappable = (addresses.saturating_sub(mapped) / 8).max(RESERVED);
-            SAFE_REQUEST.store((ceiling.saturating_sub(used) / 2).min(total / 4).min(mappable).max(share), Relaxed);
+            let safe = (ceiling.saturating_sub(used) / 2).min(total / 4);
+            SAFE_STEP.store(safe, Relaxed);
+            SAFE_REQUEST.store(safe.min(mappable).max(share), Relaxed);
             if used > alarm {
                 signals.run_out_of_memory();
             }
@@ -59,21 +62,13 @@ pub fn watch(signals: &Signals, conf: &Conf) -> io::Result<()> {
     std::thread::Builder::new().name("memory".to_owned()).spawn(watcher).map(drop)
 }
 
-/// The bytes of memory and of addresses that the process holds.
-fn size(system: &mut System) -> Option<(u64, u64)> {
-    let (pid, wanted) =
-        (Pid::from_u32(std::process::id()), ProcessRefreshKind::nothing().without_tasks().with_memory());
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, wanted);
-    system.process(pid).map(|process| (process.memory(), process.virtual_memory()))
-}
-
 /// mimalloc, with an eye on large requests: a value that doubles would outrun the readings.
 pub struct Allocator;
 
 #[inline(always)]
-fn notice(bytes: usize) {
+fn notice(bytes: usize, safe: &AtomicU64) {
     if bytes >= LARGE
-        && bytes as u64 > SAFE_REQUEST.load(Relaxed)
+        && bytes as u64 > safe.load(Relaxed)
         && let Some(signals) = SIGNALS.get().filter(|signals| !signals.is_out_of_memory())
     {
         signals.run_out_of_memory();
@@ -81,18 +76,20 @@ fn notice(bytes: usize) {
     }
 }
 
-// SAFETY: every call goes to mimalloc unchanged, and `notice` neither allocates nor unwinds.
+// SAFETY: every call goes to mimalloc unchanged, and nothing else here allocates or unwinds.
 unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        notice(layout.size());
+        notice(layout.size(), &SAFE_REQUEST);
+        growth::add(layout.size() as isize);
         // SAFETY: the caller's promises are passed on.
         unsafe { MiMalloc.alloc(layout) }
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        notice(layout.size());
+        notice(layout.size(), &SAFE_REQUEST);
+        growth::add(layout.size() as isize);
         // SAFETY: the caller's promises are passed on.
         unsafe { MiMalloc.alloc_zeroed(layout) }
     }
@@ -100,14 +97,16 @@ unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, bytes: usize) -> *mut u8 {
         if bytes > layout.size() {
-            notice(bytes);
+            notice(bytes, &SAFE_REQUEST);
         }
+        growth::add(bytes as isize - layout.size() as isize);
         // SAFETY: the caller's promises are passed on.
         unsafe { MiMalloc.realloc(block, layout, bytes) }
     }
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        growth::add(-(layout.size() as isize));
         // SAFETY: the caller's promises are passed on.
         unsafe { MiMalloc.dealloc(block, layout) }
     }

@@ -282,6 +282,7 @@ impl Shell {
             workspace.bound(name);
         }
         workspace.ui.refresh(&Evaluator { session: &mut workspace.session, terminal: &self.terminal, place: &place });
+        workspace.sc.free_unused_code();
         if self.signals.is_out_of_memory() {
             // The alarm came with the statement's last step.
             return Err(ScriptError::interrupted().at(place.site(text)));

@@ -11,7 +11,7 @@ use super::table::{CONF, CONTEXT, ITERATOR, LEVEL, PARTITIONER, RDD};
 use super::types::{LocalIterator, STORAGE_LEVELS, SparkConf};
 use super::{Method, methods};
 use crate::api::SparkContext;
-use crate::lang::{Bridge, ScriptError, Session};
+use crate::lang::{Bridge, ScriptError, Session, growth};
 use crate::rdd::{Partitioner, Rdd, StorageLevel};
 
 type Fallible = Result<Dynamic, Box<EvalAltResult>>;
@@ -80,7 +80,10 @@ impl Bound {
             };
             return Err(ScriptError::new(message).help(args.usage()).into());
         }
-        Ok((self.body)(&args)?)
+        let result = (self.body)(&args);
+        // The budget has already allowed for an action's result.
+        growth::forget();
+        Ok(result?)
     }
 }
 

@@ -3,12 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use rustix::process::{Resource, getrlimit};
+use super::{available_memory, process_size};
 
 /// The default budget, as a percentage of the memory that the process may have.
 const DEFAULT_PERCENT: u64 = 40;
-/// For a system that does not say how much memory it has.
-const ASSUMED_MEMORY: u64 = 4 << 30;
 /// Tables number their keys and values with 32 bits, which no lease of this size can exhaust.
 const LARGEST_LEASE: u64 = 16 << 30;
 /// With less, an operator could not hold one batch of small records.
@@ -19,7 +17,7 @@ const SMALLEST_OVERDRAFT: usize = 32 << 20;
 const PROGRAM_BYTES: usize = 40 << 20;
 /// Huge pages are faster, but leave some 30 MiB half used, which a budget below this cannot spare.
 #[cfg(target_os = "linux")]
-const HUGE_PAGES_FROM: u64 = 128 << 20;
+const HUGE_PAGES_FROM: usize = 128 << 20;
 
 /// How much memory is allowed and how much is leased.
 #[derive(Debug)]
@@ -37,16 +35,20 @@ impl Budget {
     /// A budget of `limit` bytes, or by default a share of the machine's or container's memory.
     pub fn new(limit: Option<u64>, threads: usize) -> Self {
         let limit = limit.unwrap_or_else(|| available_memory() / 100 * DEFAULT_PERCENT);
-        #[cfg(target_os = "linux")]
-        if limit < HUGE_PAGES_FROM {
-            // A kernel that refuses has no huge pages.
-            let _ = rustix::thread::disable_transparent_huge_pages(true);
-        }
         // A task often has a second operator at work, into which the first drains.
         let share = (limit / 4 * 3 / threads.max(1) as u64).min(LARGEST_LEASE);
         let [limit, share] = [limit, share].map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
         let (used, working, churn) = Default::default();
         Self { limit, share: share.max(SMALLEST_SHARE), used, working, churn }
+    }
+
+    /// Sets the process up to live within this budget.
+    pub(super) fn fit_process(&self) {
+        #[cfg(target_os = "linux")]
+        if self.limit < HUGE_PAGES_FROM {
+            // A kernel that refuses has no huge pages.
+            let _ = rustix::thread::disable_transparent_huge_pages(true);
+        }
     }
 
     pub fn limit(&self) -> usize {
@@ -93,7 +95,7 @@ impl Budget {
         if self.churn.fetch_add(bytes, Relaxed) + bytes > (self.limit / 16).max(2 << 20) {
             self.churn.store(0, Relaxed);
             let tolerated = self.limit.saturating_add(self.limit / 4).saturating_add(PROGRAM_BYTES);
-            if resident_bytes().is_some_and(|resident| resident > tolerated) {
+            if process_size().is_some_and(|size| size.resident > tolerated as u64) {
                 mimalloc::collect(true);
             }
         }
@@ -102,25 +104,6 @@ impl Budget {
     fn working_with(&self, lease: &Lease, bytes: usize) -> usize {
         self.working.load(Relaxed) - lease.bytes + bytes
     }
-}
-
-/// The memory of the machine, or the limit of the container or of `ulimit` if that is lower.
-pub fn available_memory() -> u64 {
-    let machine = sysinfo::System::new().ok().map(|mut system| {
-        system.refresh_memory();
-        system.cgroup_limits().map_or(system.total_memory(), |container| container.total_memory)
-    });
-    // Stacks and the allocator reserve addresses that they never fill.
-    let addresses = getrlimit(Resource::As).current.map(|bytes| bytes / 2);
-    let limits = [machine, addresses, getrlimit(Resource::Data).current];
-    limits.into_iter().flatten().filter(|bytes| *bytes > 0).min().unwrap_or(ASSUMED_MEMORY)
-}
-
-/// The size of the process, where the system shows it cheaply.
-fn resident_bytes() -> Option<usize> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let kibibytes: usize = status.split_once("VmRSS:")?.1.split_whitespace().next()?.parse().ok()?;
-    Some(kibibytes << 10)
 }
 
 /// Some bytes of the budget, given back on drop.

@@ -4,15 +4,17 @@ mod block;
 mod budget;
 mod cache;
 mod disk;
+mod process;
 mod shuffle;
 mod store;
 
 use std::path::PathBuf;
 
 pub use block::{BATCH, Block, BlockWriter, Keep, unpack};
-pub use budget::{Budget, Lease, available_memory};
+pub use budget::{Budget, Lease};
 pub use cache::{Cache, Cached, CachedPartition, Claim, Lookup};
-pub use shuffle::{Fetched, KeyKinds, LostOutput, MapOutput, ShuffleSource, ShuffleStore};
+pub use process::{ProcessSize, available_memory, process_size};
+pub use shuffle::{Fetched, KeyKinds, LostOutput, MapOutput, Parcel, ShuffleSource, ShuffleStore};
 pub use store::{Memory, Store};
 
 use crate::lang::ScriptError;

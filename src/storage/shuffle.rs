@@ -43,10 +43,18 @@ impl KeyKinds {
     }
 }
 
+/// A block of a shuffle.
+#[derive(Clone)]
+pub struct Parcel {
+    /// Which of a sort's sections its keys are in; otherwise 0.
+    pub section: usize,
+    pub block: Block,
+}
+
 /// What one map task wrote.
 pub struct MapOutput {
     /// Each block with the reducer that it is for. A reducer's blocks are in order.
-    pub blocks: Vec<(usize, Block)>,
+    pub blocks: Vec<(usize, Parcel)>,
     /// `None` if the records were dealt without keys, and so were not written as pairs.
     pub keys: Option<KeyKinds>,
 }
@@ -54,8 +62,8 @@ pub struct MapOutput {
 /// One reducer's input.
 #[derive(Default)]
 pub struct Fetched {
-    /// Each block with the map task that wrote it, in order.
-    pub blocks: Vec<(usize, Block)>,
+    /// Each block with the map task that wrote it, by section and then in order.
+    pub blocks: Vec<(usize, Parcel)>,
     /// As in [`MapOutput`], over the whole shuffle.
     pub keys: Option<KeyKinds>,
 }
@@ -81,7 +89,7 @@ pub struct ShuffleStore(Mutex<HashMap<ShuffleId, Outputs>>);
 #[derive(Default)]
 struct Outputs {
     finished: hashbrown::HashSet<usize>,
-    by_reducer: HashMap<usize, Vec<(usize, Block)>>,
+    by_reducer: HashMap<usize, Vec<(usize, Parcel)>>,
     /// The kinds of keys, and the first map task that had any: its example is the same on every run.
     keys: Option<(usize, KeyKinds)>,
 }
@@ -137,7 +145,7 @@ impl ShuffleSource for ShuffleStore {
         let mut blocks = outputs.by_reducer.get(&reducer).cloned().unwrap_or_default();
         let keys = outputs.keys.as_ref().map(|(_, kinds)| kinds.clone());
         drop(shuffles);
-        blocks.sort_by_key(|(map, _)| *map);
+        blocks.sort_by_key(|(map, parcel)| (parcel.section, *map));
         Ok(Fetched { blocks, keys })
     }
 }

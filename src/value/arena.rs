@@ -93,6 +93,7 @@ impl Arena {
 
     #[cold]
     fn add_chunk(&self, bytes: usize) {
+        super::walk::advance(self.chunks.borrow().last().map_or(0, Chunk::size));
         let mut chunks = self.chunks.borrow_mut();
         let last = chunks.last().map_or(0, Chunk::size);
         self.retired.set(self.retired.get() + last);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rhai::Dynamic;
 
-use super::{Arena, MAX_DEPTH, MAX_LEN, Owned, Value, ValueError, View};
+use super::{Arena, MAX_DEPTH, MAX_LEN, Owned, Value, ValueError, View, walk};
 
 /// A dictionary as scripts hold it: keys of any type, in the order they were added.
 #[derive(Clone, Default)]
@@ -28,6 +28,7 @@ impl Value<'_> {
         if depth > MAX_DEPTH {
             return Err(ValueError::TooDeep);
         }
+        walk::advance(size_of::<Dynamic>() + self.as_str().map_or(0, str::len));
         let inner = |item: Value| item.dynamic_at(depth + 1);
         Ok(match self.view() {
             View::Unit => Dynamic::UNIT,

@@ -7,7 +7,7 @@ use serde::ser::Error;
 use serde::{Deserializer, Serialize, Serializer};
 use smallvec::SmallVec;
 
-use super::{Arena, MAX_DEPTH, Value, ValueError, View};
+use super::{Arena, MAX_DEPTH, Value, ValueError, View, walk};
 
 impl Arena {
     /// Parses one JSON document. Text without escapes is borrowed from `json`.
@@ -126,6 +126,7 @@ impl Serialize for Json<'_> {
         if self.depth > MAX_DEPTH {
             return Err(S::Error::custom(ValueError::TooDeep));
         }
+        walk::advance(self.value.as_str().map_or(1, str::len));
         let inner = |value| Json { value, depth: self.depth + 1 };
         match self.value.view() {
             View::Unit => out.serialize_unit(),

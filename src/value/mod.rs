@@ -14,6 +14,7 @@ mod repr;
 mod shape;
 mod strings;
 mod text;
+mod walk;
 pub mod wire;
 
 pub use arena::Arena;
@@ -25,6 +26,8 @@ pub use packed::{Packed, Reader};
 pub(crate) use repr::{LEN_SHIFT, ROOM_MASK, ROOM_SHIFT};
 pub use repr::{MAX_LEN, Tag, Value, View};
 pub use shape::{Fields, Shape};
+pub use walk::cancellable;
+pub(crate) use walk::deeper;
 
 /// How deeply the arrays and maps of a record may nest.
 pub const MAX_DEPTH: usize = 512;
@@ -39,10 +42,4 @@ pub enum ValueError {
     TooDeep,
     #[error("a value holds more than {MAX_LEN} bytes or items")]
     TooLong,
-}
-
-/// Steps into a nested value. A loop can nest values past any stack before a limit sees them.
-#[inline]
-pub(crate) fn deeper<R>(step: impl FnOnce() -> R) -> R {
-    stacker::maybe_grow(64 << 10, 1 << 20, step)
 }

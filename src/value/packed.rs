@@ -6,7 +6,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Arena, MAX_DEPTH, MAX_LEN, Shape, Tag, Value, ValueError, View};
+use super::{Arena, MAX_DEPTH, MAX_LEN, Shape, Tag, Value, ValueError, View, walk};
 
 // Each value starts with one code byte. Numbers and lengths that follow are little-endian.
 const UNIT: u8 = 0;
@@ -106,6 +106,12 @@ impl Packed {
         self.bytes.extend_from_slice(&[code, a, b, c, d]);
     }
 
+    /// Starts something that may be large.
+    fn sized(&mut self, code: u8, len: usize) {
+        walk::advance(len);
+        self.word(code, len as u32);
+    }
+
     #[inline]
     fn long(&mut self, code: u8, long: u64) {
         let [a, b, c, d, e, f, g, h] = long.to_le_bytes();
@@ -121,7 +127,7 @@ impl Packed {
             View::Str(text) => {
                 match u8::try_from(text.len() + usize::from(SHORT_STR)) {
                     Ok(code) => self.bytes.push(code),
-                    Err(_) => self.word(STR, text.len() as u32),
+                    Err(_) => self.sized(STR, text.len()),
                 }
                 self.bytes.extend_from_slice(text.as_bytes());
             }
@@ -140,14 +146,14 @@ impl Packed {
             View::Bool(yes) => self.bytes.push(if yes { TRUE } else { FALSE }),
             View::Char(c) => self.word(CHAR, c as u32),
             View::Blob(bytes) => {
-                self.word(BLOB, bytes.len() as u32);
+                self.sized(BLOB, bytes.len());
                 self.bytes.extend_from_slice(bytes);
             }
             View::Array(all) => {
                 items = all;
                 match u8::try_from(all.len() + usize::from(SHORT_ARRAY)) {
                     Ok(code) if code < SHORT_STR => self.bytes.push(code),
-                    _ => self.word(ARRAY, all.len() as u32),
+                    _ => self.sized(ARRAY, all.len()),
                 }
             }
             View::Map(fields) | View::Dict(fields) => {
@@ -156,18 +162,19 @@ impl Packed {
                 if let Some(position) = shared.and_then(|shape| self.shape_position(shape)) {
                     self.bytes.extend_from_slice(&[ROW, position as u8, (position >> 8) as u8]);
                 } else {
-                    self.word(if value.tag() == Tag::Map { MAP } else { DICT }, fields.len() as u32);
+                    self.sized(if value.tag() == Tag::Map { MAP } else { DICT }, fields.len());
                     fields.shape.keys().iter().try_for_each(|key| self.write(*key, depth + 1))?;
                 }
             }
             View::Foreign(_) => {
                 let mut numbers = value.as_range().ok_or_else(|| ValueError::NotPlain(value.described()))?;
                 let len = Some(numbers.size_hint().0).filter(|len| *len <= MAX_LEN).ok_or(ValueError::TooLong)?;
-                self.word(ARRAY, len as u32);
+                self.sized(ARRAY, len);
                 return numbers.try_for_each(|n| self.write(Value::int(n), depth));
             }
             View::Int(_) | View::Float(_) | View::Str(_) => return self.write(value, depth),
         }
+        walk::advance(size_of_val(items));
         for item in items {
             self.write(*item, depth + 1)?;
         }

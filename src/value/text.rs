@@ -64,6 +64,7 @@ fn entry(f: &mut Formatter<'_>, key: Value, value: Value) -> fmt::Result {
 }
 
 fn nested(f: &mut Formatter<'_>, value: Value) -> fmt::Result {
+    super::walk::advance(value.as_str().map_or(1, str::len));
     if value.tag() <= Tag::Str { Debug::fmt(&value, f) } else { deeper(|| Debug::fmt(&value, f)) }
 }
 

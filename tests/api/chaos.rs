@@ -34,6 +34,7 @@ const TRANSFORMATIONS: &[&str] = &[
     "reduceByKey(|a, b| (a * 3 + b) % 1009, N)",
     "groupByKey(N).mapValues(|vs| vs[0] + vs.len())",
     "zipWithIndex().map(|p, i| [p[0], (p[1] + i) % 1009])",
+    "mapPartitions(|ps| { let n = 0; let kept = []; for p in ps { n = (n * 3 + p[1]) % 1009; kept.push([p[0], n]) } kept })",
     "union(OTHER)",
     "subtractByKey(OTHER.filter(|k, v| k % 3 == 0))",
     "leftOuterJoin(OTHER.reduceByKey(|a, b| a, N)).mapValues(|v| (v[0] + (v[1] ?? 1)) % 1009)",

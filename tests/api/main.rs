@@ -11,3 +11,4 @@ mod chaos;
 mod fake;
 mod reference;
 mod scheduler;
+mod spilling;

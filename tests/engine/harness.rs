@@ -105,7 +105,13 @@ impl Plan {
 
     /// Writes shuffle 0.
     pub fn shuffled(self, partitioner: Partitioner) -> TaskSet {
-        self.tasks(Output::Shuffle(Arc::new(Shuffle { id: 0, partitioner, combiner: None, origin: origin() })))
+        self.tasks(Output::Shuffle(Arc::new(Shuffle {
+            id: 0,
+            partitioner,
+            combiner: None,
+            sections: None,
+            origin: origin(),
+        })))
     }
 
     fn tasks(self, output: Output) -> TaskSet {

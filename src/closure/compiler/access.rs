@@ -107,6 +107,15 @@ impl Compiler<'_, '_> {
         {
             return Ok((part, None));
         }
+        match (&base, key) {
+            (Val::Pieces { first, .. }, Val::Int(index)) if self.known(*index) == Some(0) => {
+                return self.item(((**first).clone(), None), key, link, is_get);
+            }
+            (Val::Pieces { .. }, _) if let Some(name @ ("len" | "is_empty")) = key.text().filter(|_| link.is_field) => {
+                return Ok((self.library_function(name, vec![base])?, None));
+            }
+            _ => {}
+        }
         let base = self.built(&base)?;
         let cache = key.text().map(|_| {
             self.unit.field_caches += 1;

@@ -297,6 +297,9 @@ impl<'u> Compiler<'_, 'u> {
             {
                 return run(this, "array", receiver.clone());
             }
+            if matches!(receiver, Val::Pieces { .. }) {
+                return run(this, "array", receiver.clone());
+            }
             let receiver = this.expanded(&receiver)?;
             let is_array = this.has_tag(&receiver, Tag::Array);
             let array = this.mostly(

@@ -46,7 +46,7 @@ impl Signature {
                 signature.note(&from_range);
                 steps.iter().for_each(|step| signature.note(&std::mem::discriminant(&step.kind)));
             }
-            Purpose::Call { arguments, .. } => signature.note(&arguments),
+            Purpose::Call { arguments, in_pieces, .. } => signature.note(&(arguments, in_pieces)),
             Purpose::FoldEach(_) | Purpose::FoldAll(_) => {}
         }
         purpose.closures().into_iter().flatten().for_each(|closure| signature.closure(closure));

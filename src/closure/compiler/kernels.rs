@@ -7,12 +7,12 @@ use cranelift_codegen::ir::{self, InstBuilder, types};
 
 use super::builder::{Compiler, Join, MEMORY, helper, reached};
 use super::calls::{Callback, Target};
-use super::loops::{Sequence, Upkeep};
+use super::loops::{Items, Sequence, Upkeep};
 use super::val::Val;
 use super::{Emit, Purpose};
 use crate::closure::native::helpers::LOOP_GARBAGE;
 use crate::closure::native::{Frame, Work};
-use crate::closure::{Step, StepKind};
+use crate::closure::{Pieces, Step, StepKind};
 use crate::lang::tree::{Call, Expr, Key, Kind, Name, Style};
 use crate::value::{Arena, Tag, Value};
 
@@ -81,12 +81,17 @@ impl Compiler<'_, '_> {
         let &[first, second, count] = words else { return self.refuse("a kernel takes three words") };
         match purpose {
             Purpose::Steps { steps, from_range } => {
-                let records = Sequence { start: first, step: second, count, are_addresses: !from_range };
+                let items = if from_range { Items::Numbers } else { Items::InMemory };
+                let records = Sequence { start: first, step: second, count, items };
                 self.each(records, Upkeep::FlushAndCollect, |this, record, _| this.feed(steps, 0, record))
             }
-            Purpose::Call { arguments, .. } => {
-                let args: Vec<_> =
+            Purpose::Call { arguments, in_pieces, .. } => {
+                let mut args: Vec<_> =
                     (0..arguments).map(|i| self.load_value(MEMORY, first, i * size_of::<Value>(), None)).collect();
+                for (i, arg) in args[arguments - in_pieces..].iter_mut().enumerate() {
+                    let address = self.b.ins().iadd_imm_s(second, (i * size_of::<&dyn Pieces>()) as i64);
+                    *arg = Val::Pieces { address, first: Box::new(arg.clone()) };
+                }
                 self.apply(0, &args, |_, result| Ok(result))
             }
             Purpose::FoldEach(_) => self.fold_loop(first, size_of::<Work>(), count, |this, work| {
@@ -112,7 +117,8 @@ impl Compiler<'_, '_> {
         let (result, handler, trail) = self.handling(|this| body(this, &callback));
         self.arrive(&mut join, result)?;
         self.b.switch_to_block(handler);
-        let [start, count] = self.arguments(args)?;
+        let shown = |arg: &Val| if let Val::Pieces { first, .. } = arg { (**first).clone() } else { arg.clone() };
+        let [start, count] = self.arguments(&args.iter().map(shown).collect::<Vec<_>>())?;
         reached(self.fail_with::<()>(helper!(blame), &[trail, position, start, count], &[]))?;
         self.meet(join)
     }
@@ -249,7 +255,7 @@ impl Compiler<'_, '_> {
     ) -> Emit {
         let filled = self.load(self.arena, Arena::FILLED_OFFSET);
         let limit = self.b.ins().iadd_imm_s(filled, LOOP_GARBAGE as i64);
-        let work = Sequence { start, step: self.int(stride), count, are_addresses: false };
+        let work = Sequence { start, step: self.int(stride), count, items: Items::Numbers };
         let stopped_at = self.each(work, Upkeep::Nothing, |this, address, position| {
             let filled = this.load(this.arena, Arena::FILLED_OFFSET);
             let has_room = this.compare(IntCC::UnsignedLessThanOrEqual, filled, limit);

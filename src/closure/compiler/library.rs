@@ -237,6 +237,11 @@ impl Compiler<'_, '_> {
                 let array = self.expanded(range)?;
                 self.library_function(name, [&[array], rest].concat())
             }
+            ("is_empty", [array @ Val::Pieces { .. }]) => {
+                let len = self.length(array)?;
+                let is_empty = self.compare_with(IntCC::Equal, len, 0);
+                Ok(self.truth(is_empty))
+            }
             ("len", [value]) => {
                 let is_array = self.has_tag(value, Tag::Array);
                 let elsewhere =

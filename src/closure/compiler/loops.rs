@@ -31,13 +31,23 @@ pub(super) enum Upkeep {
     Nothing,
 }
 
-/// `count` numbers, `step` apart. If `are_addresses`, they stand for the values there.
+/// What the numbers of a [`Sequence`] stand for.
+#[derive(Clone, Copy)]
+pub(super) enum Items {
+    Numbers,
+    /// The values at those addresses.
+    InMemory,
+    /// The values at those positions of a [`Val::Pieces`] with this address.
+    InPieces(ir::Value),
+}
+
+/// `count` numbers, `step` apart.
 #[derive(Clone, Copy)]
 pub(super) struct Sequence {
     pub start: ir::Value,
     pub step: ir::Value,
     pub count: ir::Value,
-    pub are_addresses: bool,
+    pub items: Items,
 }
 
 impl Compiler<'_, '_> {
@@ -153,7 +163,11 @@ impl Compiler<'_, '_> {
             let (number, done) = (this.b.use_var(current), this.b.use_var(position));
             let has_more = this.compare(IntCC::NotEqual, done, sequence.count);
             this.stay_while(has_more)?;
-            let item = if sequence.are_addresses { this.load_value(MEMORY, number, 0, None) } else { Val::Int(number) };
+            let item = match sequence.items {
+                Items::Numbers => Val::Int(number),
+                Items::InMemory => this.load_value(MEMORY, number, 0, None),
+                Items::InPieces(address) => this.call(helper!(item_of_pieces), &[address, number])?,
+            };
             body(this, item, done)
         };
         self.repeat(upkeep, turn, |this| {
@@ -173,10 +187,14 @@ impl Compiler<'_, '_> {
             let span = self.b.ins().iadd_imm_s(span, i64::from(inclusive));
             return Ok(self.numbers(start, end, step, span));
         }
+        if let Val::Pieces { address, .. } = *val {
+            let (start, step, count) = (self.int(0), self.int(1), self.length(val)?);
+            return Ok(Sequence { start, step, count, items: Items::InPieces(address) });
+        }
         let is_array = self.has_tag(val, Tag::Array);
         let array = self.mostly(is_array, |this| this.built(val), convert)?;
         let (start, count) = (self.payload(&array)?, self.length(&array)?);
-        Ok(Sequence { start, step: self.int(size_of::<Value>()), count, are_addresses: true })
+        Ok(Sequence { start, step: self.int(size_of::<Value>()), count, items: Items::InMemory })
     }
 
     /// `count` numbers from `start`, or none if `end` is on the wrong side of it.
@@ -187,7 +205,7 @@ impl Compiler<'_, '_> {
         );
         let goes_up = self.b.ins().icmp_imm_s(IntCC::SignedGreaterThan, step, 0);
         let (arrives, none) = (self.b.ins().select(goes_up, rises, falls), self.int(0));
-        Sequence { start, step, count: self.b.ins().select(arrives, count, none), are_addresses: false }
+        Sequence { start, step, count: self.b.ins().select(arrives, count, none), items: Items::Numbers }
     }
 
     /// The numbers of `range(start, end, step)`, whose step is an int.

@@ -44,8 +44,8 @@ use val::Val;
 pub(super) enum Purpose<'p> {
     /// Sends records through steps: the first record's address or number, the stride, and the count.
     Steps { steps: &'p [Step], from_range: bool },
-    /// Calls a closure once: the address of its arguments.
-    Call { closure: &'p Arc<Closure>, arguments: usize },
+    /// Calls a closure once: the address of its arguments, and that of the [`super::Pieces`] of the last few.
+    Call { closure: &'p Arc<Closure>, arguments: usize, in_pieces: usize },
     /// Folds values into slots: the address of the work, the address of the slots, and the count.
     FoldEach(&'p Arc<Closure>),
     /// Folds values into one slot: the address of the values, the address of the slot, and the count.

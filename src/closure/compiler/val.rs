@@ -36,6 +36,11 @@ pub(super) enum Val {
     },
     Callback(Rc<Callback>),
     Broadcast(Box<Val>),
+    /// An array that is not in memory whole: the address of its [`crate::closure::Pieces`], and the first of them.
+    Pieces {
+        address: ir::Value,
+        first: Box<Val>,
+    },
 }
 
 /// A form that values from several paths can all take.
@@ -79,7 +84,7 @@ impl Val {
             Self::Char(_) => Tag::Char,
             Self::Boxed { tag, .. } => return *tag,
             Self::Const(value) => value.get().tag(),
-            Self::Tuple(_) => Tag::Array,
+            Self::Tuple(_) | Self::Pieces { .. } => Tag::Array,
             Self::Row(..) => Tag::Map,
             Self::Range { .. } | Self::Callback(_) | Self::Broadcast(_) => Tag::Foreign,
         })
@@ -101,7 +106,7 @@ impl Val {
     pub fn is_abstract(&self) -> bool {
         match self {
             Self::Tuple(items) | Self::Row(_, items) => items.iter().any(Self::is_abstract),
-            _ => matches!(self, Self::Callback(_) | Self::Broadcast(_)),
+            _ => matches!(self, Self::Callback(_) | Self::Broadcast(_) | Self::Pieces { .. }),
         }
     }
 
@@ -212,6 +217,7 @@ impl Compiler<'_, '_> {
                 return self.refuse("it stores a closure, or passes one to a function that is not compiled");
             }
             Val::Broadcast(_) => return self.refuse("it uses a broadcast other than by `.value`"),
+            Val::Pieces { .. } => return self.refuse("it needs a whole partition"),
         })
     }
 
@@ -235,11 +241,14 @@ impl Compiler<'_, '_> {
 
     /// The number of bytes or items.
     pub fn length(&mut self, val: &Val) -> Emit<ir::Value> {
-        if let Val::Tuple(items) | Val::Row(_, items) = val {
-            return Ok(self.int(items.len()));
+        match val {
+            Val::Tuple(items) | Val::Row(_, items) => Ok(self.int(items.len())),
+            Val::Pieces { address, .. } => self.call_for_word(helper!(count_of_pieces), &[*address]),
+            _ => {
+                let [head, _] = self.words(val)?;
+                Ok(self.b.ins().ushr_imm_u(head, i64::from(LEN_SHIFT)))
+            }
         }
-        let [head, _] = self.words(val)?;
-        Ok(self.b.ins().ushr_imm_u(head, i64::from(LEN_SHIFT)))
     }
 
     pub fn has_tag(&mut self, val: &Val, wanted: Tag) -> Cond {

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::FieldCache;
 use crate::closure::compiler::Way;
 use crate::closure::runtime::Warming;
-use crate::closure::{Batch, Origin};
+use crate::closure::{Batch, Origin, Pieces};
 use crate::lang::{Chance, Closure, Interrupt, STACK_RESERVE, ScriptError, Site, interrupt};
 use crate::value::{Arena, Owned, Value};
 
@@ -242,10 +242,16 @@ impl Instance {
         unsafe { self.run(arena, words, out, Some(&mut |records| sink(records))).map(drop) }
     }
 
-    /// Runs a kernel for `Purpose::Call` with this many arguments.
-    pub fn call<'a>(&'a self, arena: &'a Arena, args: &[Value<'a>]) -> Result<Value<'a>, ScriptError> {
+    /// Runs a kernel for `Purpose::Call` with this many arguments, and this many of them in pieces.
+    pub fn call<'a>(
+        &'a self,
+        arena: &'a Arena,
+        args: &[Value<'a>],
+        in_pieces: &[&'a dyn Pieces],
+    ) -> Result<Value<'a>, ScriptError> {
+        let words = [args.as_ptr().expose_provenance(), in_pieces.as_ptr().expose_provenance(), 0];
         // SAFETY: these are the words of a kernel for calls.
-        unsafe { self.run(arena, [args.as_ptr().expose_provenance(), 0, 0], &mut [], None).map(Value::shared) }
+        unsafe { self.run(arena, words, &mut [], None).map(Value::shared) }
     }
 
     /// Runs a kernel for `Purpose::FoldEach`, until the work is done or the arena has grown, and says how much is done.

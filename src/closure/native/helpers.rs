@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::boundary::Words;
 use super::{CallSite, FAILED, Frame, Lookup, containers, library, operators};
-use crate::closure::checks;
+use crate::closure::{Pieces, checks};
 use crate::lang::library::{NativeFn, Outcome, caught, not_a_bool};
 use crate::lang::tree::{BinaryOp, UnaryOp};
 use crate::lang::{Chance, Link, ScriptError};
@@ -181,6 +181,14 @@ pub extern "C" fn change<'a>(frame: &mut Frame<'a>, site: &CallSite, slot: &mut 
 /// Gives the array of what a `for` loop goes through.
 pub extern "C" fn iterable<'a>(frame: &mut Frame<'a>, value: Value<'a>) -> Words {
     frame.attempt(|frame| containers::iterable(frame.arena, value))
+}
+
+pub extern "C" fn count_of_pieces(frame: &mut Frame, array: &&dyn Pieces) -> Words {
+    frame.attempt(|_| Ok(Value::int(array.count() as i64)))
+}
+
+pub extern "C" fn item_of_pieces<'a>(frame: &mut Frame<'a>, array: &&'a dyn Pieces, position: usize) -> Words {
+    frame.attempt(|frame| array.get(position, frame.arena).ok_or_else(ScriptError::interrupted))
 }
 
 /// Gives a method's receiver as an array, or fails as Rhai would.

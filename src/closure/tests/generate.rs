@@ -415,6 +415,20 @@ impl Generator {
         format!("{PRELUDE}{map}{next}{}", self.records(&params.iter().map(|(_, kind)| *kind).collect::<Vec<_>>()))
     }
 
+    /// A closure that goes through a partition in the ways that need it only in pieces.
+    pub fn partition(&mut self) -> String {
+        let kind = self.pick(&TYPES);
+        let each = self.closure(&[("x", kind)], "%x").replacen("capture(", "let each = (", 1);
+        let body = self.pick(&[
+            "rows.map(each)",
+            "[rows.len(), rows.len, rows.is_empty(), rows[0], rows.find(|x| each.call(x) == ())]",
+            "rows.reduce(|all, x| [all, each.call(x)])",
+            "let all = []; for (x, i) in rows { if i == 1 { continue } all.push(each.call(x)); if i > 3 { break } } all",
+            "let last; for x in rows { for y in rows { try { last = [x, each.call(y)] } catch { } } } last",
+        ]);
+        format!("{PRELUDE}capture(|rows| {{ {each} {body} }});\n{}", self.records(&[kind]))
+    }
+
     pub fn fold(&mut self) -> String {
         let kind = self.pick(&['i', 'f', 's', 'a', 'm']);
         let result = self

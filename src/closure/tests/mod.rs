@@ -9,7 +9,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rhai::{FnPtr, NativeCallContext};
 
-use super::{Batch, Origin, Runtime, Slots, Step, StepKind};
+use super::{Batch, Origin, Pieces, Runtime, Slots, Step, StepKind};
 use crate::lang::library::Outcome as NativeOutcome;
 use crate::lang::{
     Closure, Console, Outcome, STACK_BYTES, ScriptError, Session, Sources, Stream, TaskInfo, TaskScope, library, split,
@@ -142,6 +142,44 @@ const STEPS: Subject = Subject {
 const FOLDS: Subject =
     Subject { script: Generator::fold, run: |runtime, closures, records, _| run_fold(runtime, &closures[0], records) };
 
+/// An array whose first piece is one item.
+struct Trickle<'r>(&'r [Value<'r>]);
+
+impl Pieces for Trickle<'_> {
+    fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    fn first_piece(&self) -> &[Value<'_>] {
+        &self.0[..1]
+    }
+
+    fn get<'a>(&'a self, position: usize, arena: &'a Arena) -> Option<Value<'a>> {
+        Some(arena.copy(self.0[position]))
+    }
+}
+
+const PARTITIONS: Subject = Subject {
+    script: Generator::partition,
+    run: |runtime, closures, records, _| {
+        in_task(|log| {
+            let (f, arena, pieces) =
+                (runtime.callable(&closures[0], &Origin::default(), 0), Arena::new(), Trickle(records));
+            let result = match f.takes_pieces(0, 1) {
+                true => f.call_with_pieces(&arena, &[Value::array(pieces.first_piece())], &[&pieces]),
+                false => f.call(&arena, &[Value::array(records)]),
+            };
+            match result {
+                Ok(value) => log.value(value),
+                Err(mut error) => {
+                    error.record = None;
+                    log.error(&error);
+                }
+            }
+        })
+    },
+};
+
 /// One script, run both ways.
 struct Trial {
     compiler: Runtime,
@@ -170,7 +208,7 @@ impl Subject {
 #[cfg(fuzzing)]
 pub fn fuzz(bytes: &[u8]) -> Option<String> {
     let (seed, choices) = bytes.split_first()?;
-    if seed % 5 == 0 { FOLDS } else { STEPS }.trial((*seed).into(), choices)?.difference
+    [FOLDS, PARTITIONS, STEPS, STEPS, STEPS][usize::from(seed % 5)].trial((*seed).into(), choices)?.difference
 }
 
 /// Checks the script of each seed, and that nearly all of them were compiled.
@@ -203,6 +241,22 @@ fn steps_match_the_interpreter() {
 #[test]
 fn folds_match_the_interpreter() {
     on_a_script_stack(|| compare(seeds(150), &FOLDS));
+}
+
+#[test]
+fn partitions_in_pieces_match_the_interpreter() {
+    on_a_script_stack(|| compare(seeds(150), &PARTITIONS));
+}
+
+#[test]
+fn code_is_freed_with_its_closure() {
+    let (mut closures, runtime) = (load("capture(|x| x + 1); capture(|x| x * 2);").unwrap().0, Runtime::new(true));
+    assert!(closures.iter().all(|f| runtime.why_interpreted(f).is_none()));
+    for left in [2, 1, 0] {
+        closures.truncate(left);
+        runtime.sweep();
+        assert_eq!(runtime.kernels_kept(), left);
+    }
 }
 
 /// Each twin must give what Rhai's own function gives, or decline.

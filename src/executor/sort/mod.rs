@@ -6,7 +6,7 @@ mod runs;
 mod words;
 
 pub use runs::{Run, RunWriter, merge_runs};
-pub use words::Ranked;
+pub use words::Bounds;
 
 use self::pairs::Pairs;
 use super::pipeline::Task;

@@ -127,17 +127,42 @@ impl<'a> Ranked<'a> {
             self.key.compare(other.key)
         }
     }
+}
 
-    /// How many of the `sorted` keys are less than this one.
+/// Sorted keys, among which others are placed.
+pub struct Bounds<'a> {
+    keys: &'a [Value<'a>],
+    /// The kind of the keys' first words, if they are all of one.
+    kind: Option<Kind>,
+    words: Vec<u128>,
+}
+
+impl<'a> Bounds<'a> {
+    pub fn new(keys: &'a [Value<'a>]) -> Self {
+        let (kinds, words): (Vec<_>, Vec<_>) = keys.iter().map(|key| Place::default().word(*key, false)).unzip();
+        Self { keys, kind: kinds.first().copied().filter(|first| kinds.iter().all(|kind| kind == first)), words }
+    }
+
+    pub fn len(&self) -> usize {
+        self.keys.len()
+    }
+
+    /// How many of them are less than `key`.
     #[inline]
-    pub fn count_below(&self, sorted: &[Ranked]) -> Result<usize, ValueError> {
-        let mut failure = None;
-        let count = sorted.partition_point(|bound| {
-            bound.compare(self).map(Ordering::is_lt).unwrap_or_else(|error| {
-                failure.get_or_insert(error);
-                false
-            })
-        });
-        failure.map_or(Ok(count), Err)
+    pub fn count_below(&self, key: Value) -> Result<usize, ValueError> {
+        let (kind, word) = Place::default().word(key, false);
+        let (mut low, mut high) = (0, self.keys.len());
+        if self.kind == Some(kind) {
+            low = self.words.partition_point(|bound| *bound < word);
+            if self.words.get(low) != Some(&word) {
+                return Ok(low);
+            }
+            high = low + self.words[low..].partition_point(|bound| *bound == word);
+        }
+        while low < high {
+            let middle = low.midpoint(high);
+            (low, high) = if self.keys[middle].compare(key)?.is_lt() { (middle + 1, high) } else { (low, middle) };
+        }
+        Ok(low)
     }
 }
