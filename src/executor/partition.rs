@@ -91,12 +91,18 @@ struct Outlet {
 impl Outlet {
     /// `place` is the reducer; or the section, if there is a placer to find the reducer of its `first` key.
     #[cold]
-    fn new(place: usize, reducers: Option<&mut Placer>, first: Value, origin: &Origin) -> Flow<Box<Self>> {
+    fn new(
+        place: usize,
+        places: usize,
+        reducers: Option<&mut Placer>,
+        first: Value,
+        origin: &Origin,
+    ) -> Flow<Box<Self>> {
         let (reducer, section) = match reducers {
             Some(reducers) => (reducers.place(first, origin)?, place),
             None => (place, 0),
         };
-        Ok(Box::new(Self { reducer, section, writer: BlockWriter::new(Keep::Anywhere) }))
+        Ok(Box::new(Self { reducer, section, writer: BlockWriter::one_of(places, Keep::Anywhere) }))
     }
 }
 
@@ -111,15 +117,21 @@ impl Task<'_> {
         let mut keys = (!matches!(partitioner, Partitioner::RoundRobin(_))).then(KeyKinds::default);
         // With many partitions most get nothing from one task, so writers are made as they are needed.
         let mut writers: Vec<Option<Box<Outlet>>> = Vec::new();
-        writers.resize_with(finest.partitions().max(1), || None);
+        let places = finest.partitions().max(1);
+        writers.resize_with(places, || None);
         let (mut lease, mut open_bytes) = (memory.lease(), 0);
+        let (is_keyed, mut placed) = (keys.is_some(), Vec::new());
         let mut write = |batch: &[Value]| {
+            // With the writing out of the way, the searches for places overlap.
+            placed.clear();
             for record in batch {
-                let (key, value) = if keys.is_some() { pair(*record, origin)? } else { (*record, *record) };
-                let place = placer.place(key, origin)?;
+                placed.push(placer.place(split_record(*record, is_keyed, origin)?.0, origin)?);
+            }
+            for (record, &place) in batch.iter().zip(&placed) {
+                let (key, value) = split_record(*record, is_keyed, origin)?;
                 let Outlet { writer, .. } = &mut **match &mut writers[place] {
                     Some(outlet) => outlet,
-                    unused => unused.insert(Outlet::new(place, reducers.as_mut(), key, origin)?),
+                    unused => unused.insert(Outlet::new(place, places, reducers.as_mut(), key, origin)?),
                 };
                 open_bytes -= writer.open_bytes();
                 let written = match &mut keys {
@@ -152,6 +164,12 @@ impl Task<'_> {
         metrics.shuffle_bytes = blocks.iter().map(|(_, parcel)| parcel.block.bytes() as u64).sum();
         Ok(MapOutput { blocks, keys })
     }
+}
+
+/// A record without a key stands for both halves.
+#[inline(always)]
+fn split_record<'a>(record: Value<'a>, is_keyed: bool, origin: &Origin) -> Result<(Value<'a>, Value<'a>), ScriptError> {
+    if is_keyed { pair(record, origin) } else { Ok((record, record)) }
 }
 
 #[cold]

@@ -16,12 +16,14 @@ use rustix::process::{Resource, getrlimit};
 use super::signals::Signals;
 use crate::api::{Conf, Master};
 use crate::lang::growth::{self, LARGE};
-use crate::storage::{Budget, ProcessSize, available_memory, process_size};
+use crate::storage::{Budget, ProcessSize, available_memory, note_growth, process_size};
 
 /// How often the size of the process is read.
 const PERIOD: Duration = Duration::from_millis(50);
 /// A task hears of the alarm only through the scheduler, and must not double its value again meanwhile.
 const CANCELLING: Duration = Duration::from_millis(300);
+/// What closures build has no lease, but comes in requests of this size or more.
+const SIZABLE: usize = 1 << 20;
 /// mimalloc serves requests up to this size from addresses that it has already reserved.
 const RESERVED: u64 = 64 << 20;
 
@@ -65,7 +67,17 @@ pub fn watch(signals: &Signals, conf: &Conf) -> io::Result<()> {
 /// mimalloc, with an eye on large requests: a value that doubles would outrun the readings.
 pub struct Allocator;
 
+/// A block of memory is about to change its size.
 #[inline(always)]
+fn request(from: usize, to: usize) {
+    growth::add(to as isize - from as isize);
+    if to >= SIZABLE && to > from {
+        note_growth(to);
+        notice(to, &SAFE_REQUEST);
+    }
+}
+
+#[cold]
 fn notice(bytes: usize, safe: &AtomicU64) {
     if bytes >= LARGE
         && bytes as u64 > safe.load(Relaxed)
@@ -76,37 +88,32 @@ fn notice(bytes: usize, safe: &AtomicU64) {
     }
 }
 
-// SAFETY: every call goes to mimalloc unchanged, and nothing else here allocates or unwinds.
+// SAFETY: every call goes to mimalloc unchanged, and `request` does not unwind.
 unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        notice(layout.size(), &SAFE_REQUEST);
-        growth::add(layout.size() as isize);
+        request(0, layout.size());
         // SAFETY: the caller's promises are passed on.
         unsafe { MiMalloc.alloc(layout) }
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        notice(layout.size(), &SAFE_REQUEST);
-        growth::add(layout.size() as isize);
+        request(0, layout.size());
         // SAFETY: the caller's promises are passed on.
         unsafe { MiMalloc.alloc_zeroed(layout) }
     }
 
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, bytes: usize) -> *mut u8 {
-        if bytes > layout.size() {
-            notice(bytes, &SAFE_REQUEST);
-        }
-        growth::add(bytes as isize - layout.size() as isize);
+        request(layout.size(), bytes);
         // SAFETY: the caller's promises are passed on.
         unsafe { MiMalloc.realloc(block, layout, bytes) }
     }
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        growth::add(-(layout.size() as isize));
+        request(layout.size(), 0);
         // SAFETY: the caller's promises are passed on.
         unsafe { MiMalloc.dealloc(block, layout) }
     }

@@ -11,6 +11,10 @@ use crate::value::{Arena, Packed, Reader, Value};
 /// The most records that are handed from one operator to the next at a time.
 pub const BATCH: usize = 256;
 
+/// What the open blocks of many writers take together, unless each would get less than `SMALL_BLOCK_BYTES`.
+const OPEN_BYTES: usize = 4 << 20;
+const SMALL_BLOCK_BYTES: usize = 32 << 10;
+
 /// Where a new block goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Keep {
@@ -154,11 +158,19 @@ pub struct BlockWriter {
     open: Packed,
     closed: Vec<Block>,
     keep: Keep,
+    largest: usize,
 }
 
 impl BlockWriter {
     pub fn new(keep: Keep) -> Self {
-        Self { open: Packed::new(), closed: Vec::new(), keep }
+        Self::one_of(1, keep)
+    }
+
+    /// One of many that are filled at once. Their blocks are small, so that most are full and all are of one size:
+    /// the room of one that is freed then fits the next.
+    pub fn one_of(writers: usize, keep: Keep) -> Self {
+        let largest = (OPEN_BYTES / writers.next_power_of_two()).max(SMALL_BLOCK_BYTES);
+        Self { open: Packed::new(), closed: Vec::new(), keep, largest }
     }
 
     #[inline]
@@ -194,7 +206,7 @@ impl BlockWriter {
     #[inline]
     fn close_if_full(&mut self, memory: &Memory) -> Result<(), StorageError> {
         // Closing a little early lets the last record fit without the block's memory being doubled.
-        let size = memory.block_bytes();
+        let size = memory.block_bytes().min(self.largest);
         if self.open.bytes() >= size - size / 32 {
             self.close_block(memory)?;
             self.open.reserve(size);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::{available_memory, process_size};
+use super::{available_memory, note_growth};
 
 /// The default budget, as a percentage of the memory that the process may have.
 const DEFAULT_PERCENT: u64 = 40;
@@ -13,11 +13,6 @@ const LARGEST_LEASE: u64 = 16 << 30;
 const SMALLEST_SHARE: usize = 64 << 10;
 /// Data that cannot spill may pass the budget by a quarter, or by this much if that is more.
 const SMALLEST_OVERDRAFT: usize = 32 << 20;
-/// What the process takes besides its data: code, stacks and buffers.
-const PROGRAM_BYTES: usize = 40 << 20;
-/// Huge pages are faster, but leave some 30 MiB half used, which a budget below this cannot spare.
-#[cfg(target_os = "linux")]
-const HUGE_PAGES_FROM: usize = 128 << 20;
 
 /// How much memory is allowed and how much is leased.
 #[derive(Debug)]
@@ -27,8 +22,6 @@ pub struct Budget {
     used: AtomicUsize,
     /// The part of `used` that running operators hold, and that eviction cannot free.
     working: AtomicUsize,
-    /// The bytes leased since the process's size was last looked at.
-    churn: AtomicUsize,
 }
 
 impl Budget {
@@ -38,17 +31,8 @@ impl Budget {
         // A task often has a second operator at work, into which the first drains.
         let share = (limit / 4 * 3 / threads.max(1) as u64).min(LARGEST_LEASE);
         let [limit, share] = [limit, share].map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
-        let (used, working, churn) = Default::default();
-        Self { limit, share: share.max(SMALLEST_SHARE), used, working, churn }
-    }
-
-    /// Sets the process up to live within this budget.
-    pub(super) fn fit_process(&self) {
-        #[cfg(target_os = "linux")]
-        if self.limit < HUGE_PAGES_FROM {
-            // A kernel that refuses has no huge pages.
-            let _ = rustix::thread::disable_transparent_huge_pages(true);
-        }
+        let (used, working) = Default::default();
+        Self { limit, share: share.max(SMALLEST_SHARE), used, working }
     }
 
     pub fn limit(&self) -> usize {
@@ -90,17 +74,6 @@ impl Budget {
         bytes as u64 <= LARGEST_LEASE && self.working_with(lease, bytes) <= most
     }
 
-    /// The allocator keeps freed memory for a while, which is fast. It has to give it back when the budget is tight.
-    fn note_growth(&self, bytes: usize) {
-        if self.churn.fetch_add(bytes, Relaxed) + bytes > (self.limit / 16).max(2 << 20) {
-            self.churn.store(0, Relaxed);
-            let tolerated = self.limit.saturating_add(self.limit / 4).saturating_add(PROGRAM_BYTES);
-            if process_size().is_some_and(|size| size.resident > tolerated as u64) {
-                mimalloc::collect(true);
-            }
-        }
-    }
-
     fn working_with(&self, lease: &Lease, bytes: usize) -> usize {
         self.working.load(Relaxed) - lease.bytes + bytes
     }
@@ -131,7 +104,7 @@ impl Lease {
             self.budget.working.fetch_add(change, Relaxed);
         }
         if std::mem::replace(&mut self.bytes, bytes) < bytes {
-            self.budget.note_growth(change);
+            note_growth(change);
         }
     }
 

@@ -1,5 +1,7 @@
 //! Spill files. They have no name, so only this process can open them, and they vanish however it ends.
 
+#![allow(unsafe_code, reason = "trusts a block that this process wrote, if its checksum is right")]
+
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
@@ -29,11 +31,12 @@ struct Files {
     end: u64,
 }
 
-/// Where one block lies.
+/// Where one block lies: its records as they were in memory, and then in bincode their shapes and number.
 pub(super) struct Extent {
     file: Arc<File>,
     offset: u64,
     len: usize,
+    records_len: usize,
     checksum: u32,
 }
 
@@ -49,10 +52,15 @@ impl Log {
 
     pub fn write(&self, records: &Packed) -> Result<Extent, StorageError> {
         let write = || {
-            let bytes = wire::to_bytes(records).map_err(std::io::Error::other)?;
-            let (file, offset) = self.reserve(bytes.len() as u64)?;
-            file.write_all_at(&bytes, offset)?;
-            Ok(Extent { file, offset, len: bytes.len(), checksum: crc32fast::hash(&bytes) })
+            let (bytes, rest) = records.parts();
+            let rest = wire::to_bytes(&rest).map_err(std::io::Error::other)?;
+            let (len, mut checksum) = (bytes.len() + rest.len(), crc32fast::Hasher::new());
+            let (file, offset) = self.reserve(len as u64)?;
+            for (part, start) in [(bytes, 0), (&rest, bytes.len())] {
+                checksum.update(part);
+                file.write_all_at(part, offset + start as u64)?;
+            }
+            Ok(Extent { file, offset, len, records_len: bytes.len(), checksum: checksum.finalize() })
         };
         write().map_err(|cause| self.unwritable(cause))
     }
@@ -90,6 +98,9 @@ impl Extent {
         if crc32fast::hash(&bytes) != self.checksum {
             return Err(StorageError::Damaged("its checksum is wrong".to_owned()));
         }
-        wire::from_bytes(&bytes).map_err(|e| StorageError::Damaged(e.to_string()))
+        let rest = wire::from_bytes(&bytes[self.records_len..]).map_err(|e| StorageError::Damaged(e.to_string()))?;
+        bytes.truncate(self.records_len);
+        // SAFETY: the checksum, which never left memory, says that these are the bytes that were written.
+        Ok(unsafe { Packed::from_parts(bytes, rest) })
     }
 }

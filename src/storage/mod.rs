@@ -13,7 +13,7 @@ use std::path::PathBuf;
 pub use block::{BATCH, Block, BlockWriter, Keep, unpack};
 pub use budget::{Budget, Lease};
 pub use cache::{Cache, Cached, CachedPartition, Claim, Lookup};
-pub use process::{ProcessSize, available_memory, process_size};
+pub use process::{ProcessSize, available_memory, note_growth, process_size};
 pub use shuffle::{Fetched, KeyKinds, LostOutput, MapOutput, Parcel, ShuffleSource, ShuffleStore};
 pub use store::{Memory, Store};
 

@@ -27,7 +27,7 @@ pub struct Store {
 impl Store {
     /// A store that spills into `folder`, or by default the system's folder for temporary files.
     pub fn new(budget: Budget, folder: Option<PathBuf>) -> Result<Self, StorageError> {
-        budget.fit_process();
+        super::process::fit_to(budget.limit());
         let [lasting, scratch] = [(); 2].map(|()| Log::new(folder.clone().unwrap_or_else(std::env::temp_dir)));
         if folder.is_some() {
             lasting.prepare()?;

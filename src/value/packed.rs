@@ -100,6 +100,23 @@ impl Packed {
         Reader { rest: &self.bytes, shapes: &self.shapes }
     }
 
+    fn shape_keys(&self) -> Vec<Vec<&str>> {
+        self.shapes.iter().map(|shape| shape.keys().iter().filter_map(|key| key.as_str()).collect()).collect()
+    }
+
+    /// The encoded values, and the rest that [`Packed::from_parts`] needs.
+    pub fn parts(&self) -> (&[u8], impl Serialize) {
+        (&self.bytes, (self.shape_keys(), self.len))
+    }
+
+    /// Unlike `deserialize`, this neither copies nor checks the values.
+    ///
+    /// # Safety
+    /// `bytes` must be those that [`Packed::parts`] gave.
+    pub unsafe fn from_parts(bytes: Vec<u8>, (shapes, len): (Vec<Vec<String>>, usize)) -> Self {
+        Self { bytes, shapes: shapes.iter().map(|keys| Shape::shared(keys)).collect(), len }
+    }
+
     #[inline]
     fn word(&mut self, code: u8, word: u32) {
         let [a, b, c, d] = word.to_le_bytes();
@@ -324,9 +341,7 @@ impl std::fmt::Debug for Packed {
 /// Stored as each shape's keys, then the bytes.
 impl Serialize for Packed {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let names = |shape: &&'static Shape| shape.keys().iter().filter_map(|key| key.as_str()).collect();
-        let shapes: Vec<Vec<&str>> = self.shapes.iter().map(names).collect();
-        (shapes, serde_bytes::Bytes::new(&self.bytes)).serialize(serializer)
+        (self.shape_keys(), serde_bytes::Bytes::new(&self.bytes)).serialize(serializer)
     }
 }
 

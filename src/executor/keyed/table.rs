@@ -2,16 +2,13 @@
 
 use std::hint::select_unpredictable;
 
+use super::dense::{Dense, NONE};
 use super::signature::{Signature, same_key};
 use crate::executor::warm::warm;
 use crate::value::{Rows, Value};
 
 /// Tables of up to this many entries stay in the processor's cache, and are kept sparse so that few keys collide.
 const SMALL: usize = 1 << 14;
-/// Ints get an array if they span no more than this many times their number. It is then no larger than entries.
-const MAX_SPREAD: u64 = 16;
-/// The number of no key.
-const NONE: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Default)]
 struct Entry {
@@ -34,20 +31,6 @@ impl Entry {
     #[inline(always)]
     fn is_free(self) -> bool {
         self.rest == 0
-    }
-}
-
-/// The numbers of the ints in one range, as ids mostly are, at four bytes each and with no search.
-#[derive(Default)]
-struct Dense {
-    first: i64,
-    ids: Vec<u32>,
-}
-
-impl Dense {
-    #[inline(always)]
-    fn place(&mut self, signature: Signature) -> Option<&mut u32> {
-        self.ids.get_mut(usize::try_from(signature.as_int()?.wrapping_sub(self.first) as u64).ok()?)
     }
 }
 
@@ -86,7 +69,7 @@ impl KeyTable {
     }
 
     pub fn bytes(&self) -> usize {
-        self.keys.bytes() + size_of_val(self.entries.as_slice()) + size_of_val(self.dense.ids.as_slice())
+        self.keys.bytes() + size_of_val(self.entries.as_slice()) + self.dense.bytes()
     }
 
     /// Each pair's value with its key's number, or else the first record that is not a pair.
@@ -194,17 +177,9 @@ impl KeyTable {
         if self.filled == 0 {
             return;
         }
-        let ints = self.keys().iter().filter_map(|key| key.as_int());
-        let (count, min, max) = ints.fold((0, i64::MAX, i64::MIN), |(n, min, max), x| (n + 1, x.min(min), x.max(max)));
-        let span = max.abs_diff(min);
-        // Keys often rise, so there is room for as many again as will have come by the next review.
-        let room = span.saturating_add(span.min(count * MAX_SPREAD / 4)).saturating_add(1);
-        if count == 0 || room > count * MAX_SPREAD {
-            return;
-        }
-        let old = std::mem::replace(&mut self.dense, Dense { first: min, ids: vec![NONE; room as usize] });
-        let listed = old.ids.iter().enumerate().filter(|(_, id)| **id != NONE);
-        let listed = listed.map(|(at, id)| Entry::new(Signature::int(old.first.wrapping_add(at as i64)), *id));
+        let Some(wider) = Dense::covering(self.keys().iter().filter_map(|key| key.as_int())) else { return };
+        let listed = std::mem::replace(&mut self.dense, wider).into_listed();
+        let listed = listed.map(|(key, id)| Entry::new(Signature::int(key), id));
         let mut others = Vec::new();
         for entry in std::mem::take(&mut self.entries).into_iter().filter(|entry| !entry.is_free()).chain(listed) {
             match self.dense.place(entry.signature()) {

@@ -129,17 +129,24 @@ impl<'a> Ranked<'a> {
     }
 }
 
+/// As much of a key's first word as fits a register, so that a search needs no branches.
+#[inline(always)]
+fn short_word(key: Value) -> (Kind, u64) {
+    let (kind, word) = Place::default().word(key, false);
+    (kind, if kind.source == Source::Text { word >> 32 } else { word } as u64)
+}
+
 /// Sorted keys, among which others are placed.
 pub struct Bounds<'a> {
     keys: &'a [Value<'a>],
     /// The kind of the keys' first words, if they are all of one.
     kind: Option<Kind>,
-    words: Vec<u128>,
+    words: Vec<u64>,
 }
 
 impl<'a> Bounds<'a> {
     pub fn new(keys: &'a [Value<'a>]) -> Self {
-        let (kinds, words): (Vec<_>, Vec<_>) = keys.iter().map(|key| Place::default().word(*key, false)).unzip();
+        let (kinds, words): (Vec<_>, Vec<_>) = keys.iter().copied().map(short_word).unzip();
         Self { keys, kind: kinds.first().copied().filter(|first| kinds.iter().all(|kind| kind == first)), words }
     }
 
@@ -150,7 +157,7 @@ impl<'a> Bounds<'a> {
     /// How many of them are less than `key`.
     #[inline]
     pub fn count_below(&self, key: Value) -> Result<usize, ValueError> {
-        let (kind, word) = Place::default().word(key, false);
+        let (kind, word) = short_word(key);
         let (mut low, mut high) = (0, self.keys.len());
         if self.kind == Some(kind) {
             low = self.words.partition_point(|bound| *bound < word);
