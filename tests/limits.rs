@@ -184,6 +184,22 @@ fn results_must_fit_the_budget() {
     for action in ["collect()", "take(9999999999)", "glom().count()"] {
         session.refuses(&format!("sc.range(0, 100000000000).{action}"), "--driver-memory");
     }
+    // These are small in a task, but take 100 MB as Rhai's maps.
+    session.refuses("sc.range(0, 200000).map(|n| #{n: n}).collect()", "--driver-memory");
+}
+
+#[test]
+fn what_the_budget_allows_raises_no_alarm() {
+    let mut session = Session::start(&["--driver-memory", "300m"]);
+    session.load("sc.range(0, 20000000, 1, 1).cache().count()");
+    session.survives("= 20000000");
+}
+
+#[test]
+fn many_threads_start_where_addresses_are_limited() {
+    let job = "print(sc.range(0, 64000, 1, 32).map(|n| [n % 1000, n]).groupByKey().count())";
+    let args = ["-c", CAPPED, "3000000", common::BINARY, "--master", "local[32]", "--quiet", "-e", job];
+    assert_eq!(std::process::Command::new("sh").args(args).output().unwrap().stdout, b"1000\n");
 }
 
 #[test]

@@ -71,14 +71,28 @@ fn check_reachable(master: &str) -> Result<(), ScriptError> {
 }
 
 /// A folder that only this user can enter, and so a safe place for a socket.
-pub fn private_folder() -> io::Result<TempDir> {
-    tempfile::Builder::new().prefix("ferro-shell-").permissions(Permissions::from_mode(0o700)).tempdir()
+pub struct PrivateFolder {
+    folder: TempDir,
+    _lock: File,
+}
+
+impl PrivateFolder {
+    pub fn new() -> io::Result<Self> {
+        const PREFIX: &str = "ferro-shell-";
+        crate::io::remove_abandoned(&std::env::temp_dir(), PREFIX, |_| false);
+        let folder = tempfile::Builder::new().prefix(PREFIX).permissions(Permissions::from_mode(0o700)).tempdir()?;
+        Ok(Self { _lock: crate::io::occupy(folder.path())?, folder })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
 }
 
 /// The running bridge.
 pub struct Process {
     child: Child,
-    folder: TempDir,
+    folder: PrivateFolder,
 }
 
 impl Process {
@@ -104,7 +118,7 @@ impl Process {
     }
 
     fn spawn(config: &ClusterConfig, spark: &Spark, jar: &Path) -> io::Result<(Self, UnixListener)> {
-        let folder = private_folder()?;
+        let folder = PrivateFolder::new()?;
         let [socket, binary, settings, log] =
             ["shell", "ferro-shell-worker", "settings", "log"].map(|name| folder.path().join(name));
         let listener = UnixListener::bind(&socket)?;

@@ -58,7 +58,7 @@ struct Line {
 
 /// Serves tasks until standard input closes, as it does when the executor ends. `folder` takes spill files.
 pub fn serve(memory: u64, folder: PathBuf) -> io::Result<()> {
-    let private = super::launch::private_folder()?;
+    let private = super::launch::PrivateFolder::new()?;
     let socket = private.path().join("worker");
     let listener = UnixListener::bind(&socket)?;
     let server = Arc::new(Server { memory, folder, state: Mutex::default() });
@@ -125,7 +125,12 @@ impl Server {
     fn context(&self, assignment: &Assignment) -> io::Result<Context> {
         let budget = Budget::new(Some(self.memory), assignment.threads);
         let store = Store::new(budget, Some(self.folder.clone())).map_err(io::Error::other)?;
-        let worker = Worker { runtime: Arc::new(Runtime::new(assignment.compile)), store, console: Arc::new(Relay) };
+        let worker = Worker {
+            runtime: Arc::new(Runtime::new(assignment.compile)),
+            store,
+            console: Arc::new(Relay),
+            stack_bytes: STACK_BYTES,
+        };
         Ok(Context { id: assignment.context, worker, broadcasts: Mutex::default(), persisted: Mutex::default() })
     }
 }

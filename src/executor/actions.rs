@@ -10,9 +10,6 @@ use crate::rdd::Action;
 use crate::storage::Lease;
 use crate::value::{Owned, Rows, Value};
 
-/// The driver turns results into Rhai's values, which take about twice as much again.
-const DRIVER_COPIES: usize = 3;
-
 impl Task<'_> {
     /// The one value that `action` makes of `input`. `lease` is left covering it.
     pub fn summarise(
@@ -36,7 +33,13 @@ impl Task<'_> {
                 let mut rows = Rows::new();
                 input(&mut |batch| {
                     rows.extend(batch);
-                    self.hold_partition(lease, rows.bytes(), origin)
+                    self.hold(
+                        lease,
+                        rows.bytes(),
+                        origin,
+                        "a whole partition",
+                        "make partitions smaller with `repartition(n)`",
+                    )
                 })?;
                 Ok(rows.into_owned())
             }
@@ -80,10 +83,12 @@ impl Task<'_> {
     /// The first `most` records as an array for the driver.
     pub fn collect(&self, most: usize, origin: &Origin, lease: &mut Lease, input: &mut Source) -> Flow<Owned> {
         let help = "look at a few records with `take(n)`, reduce them first, or write them with `saveAsTextFile`";
-        let mut rows = Rows::new();
+        let (mut rows, mut on_driver) = (Rows::new(), 0);
         let mut keep = |batch: &[Value]| {
-            rows.extend(&batch[..batch.len().min(most - rows.len())]);
-            self.hold(lease, rows.bytes() * DRIVER_COPIES, origin, "its result", help)?;
+            let batch = &batch[..batch.len().min(most - rows.len())];
+            rows.extend(batch);
+            on_driver += batch.iter().map(|record| record.dynamic_bytes()).sum::<usize>();
+            self.hold(lease, rows.bytes() + on_driver, origin, "its result", help)?;
             if rows.len() == most { Err(Stop::Enough) } else { Ok(()) }
         };
         match if most == 0 { Ok(()) } else { input(&mut keep) } {

@@ -40,7 +40,10 @@ impl<'m> Merger<'m> {
         match &self.rule {
             Rule::Call(f) => slots.fold_each(f, work),
             Rule::First => Ok(()),
-            _ => work.iter().try_for_each(|(slot, value)| self.fold_all(slots, *slot, std::slice::from_ref(value))),
+            rule => work.iter().try_for_each(|(slot, value)| match rule {
+                Rule::Sum if slots.add_int(*slot, *value) => Ok(()),
+                _ => self.fold_all(slots, *slot, std::slice::from_ref(value)),
+            }),
         }
     }
 

@@ -119,18 +119,21 @@ impl Task<'_> {
             held.add_blocks(blocks_of(writer.take())?);
             rows.extend(batch);
             let bytes = held.bytes + rows.bytes();
-            if !is_full && !memory.grow(&mut held.lease, bytes)? && may_spill() {
+            if memory.grow(&mut held.lease, bytes)? {
+                return Ok(());
+            }
+            if !is_full && may_spill() {
                 is_full = true;
                 return Ok(());
             }
-            self.hold_partition(&mut held.lease, bytes, origin)
+            let help = match may_spill() {
+                true => "records spill only if they are plain data, without ranges",
+                false => "make partitions smaller with `repartition(n)`, or only loop over them, with `for` or `map`",
+            };
+            self.hold(&mut held.lease, bytes, origin, "a whole partition", help)
         })?;
         held.add_rows(rows);
         held.add_blocks(blocks_of(writer)?);
         Ok(held)
-    }
-
-    pub fn hold_partition(&self, lease: &mut Lease, bytes: usize, origin: &Origin) -> Flow {
-        self.hold(lease, bytes, origin, "a whole partition", "make partitions smaller with `repartition(n)`")
     }
 }

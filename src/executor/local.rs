@@ -11,9 +11,9 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::{Backend, Output, Stage, TaskEvent, TaskFailure, TaskId, TaskOutput, TaskSet, Worker};
 use crate::closure::Runtime;
-use crate::lang::{Console, Interrupt, STACK_BYTES, ScriptError};
+use crate::lang::{Console, Interrupt, ScriptError};
 use crate::rdd::{RddId, ShuffleId};
-use crate::storage::{Budget, CachedPartition, Lease, ShuffleStore, Store};
+use crate::storage::{Budget, CachedPartition, Lease, ShuffleStore, Store, task_stack_bytes};
 
 #[derive(Clone, Debug)]
 pub struct LocalConfig {
@@ -56,13 +56,14 @@ impl LocalBackend {
     pub fn new(config: LocalConfig, runtime: Arc<Runtime>, console: Arc<dyn Console>) -> Result<Self, ScriptError> {
         let threads = config.threads.max(1);
         let store = Store::new(Budget::new(config.memory, threads), config.local_dir)?;
-        let pool = ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES);
+        let stack_bytes = task_stack_bytes(threads);
+        let pool = ThreadPoolBuilder::new().num_threads(threads).stack_size(stack_bytes);
         let pool = pool.thread_name(|slot| format!("task-{slot}")).build().map_err(|error| {
             ScriptError::new(format!("cannot start {threads} threads: {error}"))
                 .help("ask for fewer: --master local[2]")
         })?;
         let shared = Shared {
-            worker: Worker { runtime, store, console },
+            worker: Worker { runtime, store, console, stack_bytes },
             shuffles: Default::default(),
             events: Mutex::default(),
             urgent: Condvar::new(),

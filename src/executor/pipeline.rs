@@ -8,7 +8,7 @@ use super::stream::{Flow, Sink, Source, Stop, emit, failure};
 use super::{Finished, Input, Output, PlanNode, Stage, TaskMetrics, TaskOutput, Worker, keyed, narrow, sort};
 use crate::closure::{Batch, Callable, Origin, Runtime, Step};
 use crate::io;
-use crate::lang::{Closure, Console, Interrupt, STACK_BYTES, ScriptError};
+use crate::lang::{Closure, Console, Interrupt, ScriptError};
 use crate::rdd::{Action, Op, ShuffleId, slice};
 use crate::storage::{
     BATCH, Fetched, KeyKinds, Lease, LostOutput, Memory, Parcel, ShuffleSource, StorageError, unpack,
@@ -26,6 +26,7 @@ pub struct Task<'t> {
     pub keys_read: RefCell<KeyKinds>,
     shuffles: &'t dyn ShuffleSource,
     cancel: &'t Interrupt,
+    stack_bytes: usize,
 }
 
 /// One partition of one RDD, as some reader wants it.
@@ -48,12 +49,6 @@ impl Part<'_> {
     }
 }
 
-/// Operators nest as deeply as the lineage, and scripts need much stack below the deepest.
-#[inline]
-fn deeper<R>(step: impl FnOnce() -> R) -> R {
-    stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, step)
-}
-
 impl<'t> Task<'t> {
     pub fn new(
         worker: &'t Worker,
@@ -64,7 +59,13 @@ impl<'t> Task<'t> {
     ) -> Self {
         let (runtime, memory) = (&*worker.runtime, worker.store.memory());
         let (metrics, keys_read) = Default::default();
-        Self { runtime, stage, memory, console, metrics, keys_read, shuffles, cancel }
+        Self { runtime, stage, memory, console, metrics, keys_read, shuffles, cancel, stack_bytes: worker.stack_bytes }
+    }
+
+    /// Operators nest as deeply as the lineage, and scripts need much stack below the deepest.
+    #[inline]
+    fn deeper<R>(&self, step: impl FnOnce() -> R) -> R {
+        stacker::maybe_grow(self.stack_bytes / 2, self.stack_bytes, step)
     }
 
     pub fn into_metrics(self) -> TaskMetrics {
@@ -127,7 +128,7 @@ impl<'t> Task<'t> {
     fn hand_over(&self, batch: &[Value], out: &mut Sink) -> Flow {
         batch.chunks(if self.stage.is_observed { 1 } else { BATCH }).try_for_each(|batch| {
             self.check_cancelled()?;
-            deeper(|| out(batch))
+            self.deeper(|| out(batch))
         })
     }
 
@@ -158,7 +159,7 @@ impl<'t> Task<'t> {
     }
 
     fn read(&self, part: Part<'t>, out: &mut Sink) -> Flow {
-        deeper(|| if part.is_persisted() { self.read_persisted(part, out) } else { self.compute(part, out) })
+        self.deeper(|| if part.is_persisted() { self.read_persisted(part, out) } else { self.compute(part, out) })
     }
 
     /// Pushes the partition's records, without looking in its own cache.

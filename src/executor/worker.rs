@@ -50,6 +50,8 @@ pub struct Worker {
     pub runtime: Arc<Runtime>,
     pub store: Store,
     pub console: Arc<dyn Console>,
+    /// The stack of each thread that runs tasks.
+    pub stack_bytes: usize,
 }
 
 struct Silence;
@@ -61,7 +63,7 @@ impl Console for Silence {
 }
 
 impl Worker {
-    /// Makes one attempt at one partition. The thread needs a stack of [`crate::lang::STACK_BYTES`].
+    /// Makes one attempt at one partition.
     pub fn run(
         &self,
         stage: &Stage,

@@ -3,6 +3,7 @@
 //! The driver calls [`plan`], and a task calls [`read`] on its [`Split`]. Records borrow from a small
 //! buffer that is reused. To save, the driver holds a [`Staging`] while each task fills a [`PartWriter`].
 
+mod abandoned;
 mod compression;
 mod csv;
 mod error;
@@ -19,6 +20,7 @@ mod text;
 mod transcode;
 mod window;
 
+pub use abandoned::{occupy, remove_abandoned};
 pub use error::IoError;
 pub use options::{Format, ReadOptions, WriteOptions};
 pub use part::{PartWriter, WriteStats};

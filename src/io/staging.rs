@@ -9,10 +9,10 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::error::shown;
-use super::{Format, IoError, WriteOptions, paths};
+use super::{Format, IoError, WriteOptions, occupy, paths, remove_abandoned};
 
 const PREFIX: &str = ".ferro-save-";
-/// The folder of finished parts. It is made once the staging folder is locked.
+/// The folder of finished parts.
 const PARTS: &str = "parts";
 /// Where earlier output waits on a file system that cannot swap two names.
 const EARLIER: &str = "earlier";
@@ -43,7 +43,6 @@ pub(super) fn part_name(partition: usize) -> String {
 /// A save under way. Dropping it removes all that was not committed.
 pub struct Staging {
     target: Target,
-    /// Tells other saves that this folder is in use. The system releases it however the process ends.
     _lock: File,
 }
 
@@ -54,12 +53,10 @@ impl Staging {
         is_replaced(&destination, &options)?;
         // Missing parents are made on commit, so that a failed save leaves none.
         let beside = destination.ancestors().skip(1).find(|folder| folder.exists()).unwrap_or(&destination);
-        remove_abandoned(beside);
+        remove_abandoned(beside, PREFIX, |staging| staging.join(EARLIER).exists());
         let make = || {
             let folder = tempfile::Builder::new().prefix(PREFIX).tempdir_in(beside)?;
-            let lock = File::open(folder.path())?;
-            // Where locks do not work, nobody else gets this one either.
-            let _ = lock.lock();
+            let lock = occupy(folder.path())?;
             fs::create_dir(folder.path().join(PARTS))?;
             Ok((folder.keep(), lock))
         };
@@ -192,20 +189,6 @@ fn foreign_contents(folder: &Path) -> Result<Option<String>, IoError> {
         None if entries.is_empty() || folder.join(SUCCESS).exists() => None,
         None => Some(format!("it has no {SUCCESS}, so it is not an earlier output folder")),
     })
-}
-
-/// Removes the staging folders of processes that were killed.
-fn remove_abandoned(folder: &Path) {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    for entry in entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())) {
-        let staging = entry.path();
-        if staging.join(PARTS).exists()
-            && !staging.join(EARLIER).exists()
-            && File::open(&staging).is_ok_and(|folder| folder.try_lock().is_ok())
-        {
-            let _ = fs::remove_dir_all(staging);
-        }
-    }
 }
 
 fn cannot_save(destination: &Path, error: &io::Error) -> IoError {

@@ -112,12 +112,16 @@ impl Closure {
 
     /// Refuses a closure that ends in `push` or its kin, which give `()`.
     pub fn check_gives_value(&self, method: &str) -> Result<(), ScriptError> {
+        fn leaves_with_value(expr: &Expr) -> bool {
+            let is_unit = |value: &Expr| matches!(&value.kind, Kind::Const(value) if value.get().is_unit());
+            matches!(&expr.kind, Kind::Return(value) | Kind::Break(value) if !is_unit(value))
+        }
         fn last_call(expr: &Expr) -> Option<(&Call, Site)> {
             match &expr.kind {
                 Kind::Block(statements) => last_call(statements.last()?),
                 Kind::Return(value) => last_call(value),
                 Kind::If { then, otherwise, .. } => last_call(then).or_else(|| last_call(otherwise)),
-                Kind::For { body, .. } | Kind::While { body, .. } => last_call(body),
+                Kind::For { body, .. } | Kind::While { body, .. } if !body.any(leaves_with_value) => last_call(body),
                 Kind::Call(call) if matches!(&*call.name, "push" | "append" | "insert") => Some((call, expr.site)),
                 _ => None,
             }

@@ -11,12 +11,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use mimalloc::MiMalloc;
-use rustix::process::{Resource, getrlimit};
 
 use super::signals::Signals;
-use crate::api::{Conf, Master};
 use crate::lang::growth::{self, LARGE};
-use crate::storage::{Budget, ProcessSize, available_memory, note_growth, process_size};
+use crate::storage::{ProcessSize, address_limit, available_memory, largest_lease, note_growth, process_size};
 
 /// How often the size of the process is read.
 const PERIOD: Duration = Duration::from_millis(50);
@@ -34,23 +32,18 @@ static SAFE_REQUEST: AtomicU64 = AtomicU64::new(u64::MAX);
 static SAFE_STEP: AtomicU64 = AtomicU64::new(u64::MAX);
 
 /// Starts to watch the process. A statement that must stop learns so through `signals`.
-pub fn watch(signals: &Signals, conf: &Conf) -> io::Result<()> {
+pub fn watch(signals: &Signals) -> io::Result<()> {
     let signals = SIGNALS.get_or_init(|| signals.clone());
-    let (memory, threads) =
-        (conf.driver_memory, if let Master::Local { threads, .. } = conf.master { threads } else { 1 });
     growth::listen(|bytes| notice(bytes, &SAFE_STEP));
     let watcher = move || {
-        // An operator may take its share of the budget in one piece, and spills before it needs more.
-        let share = Budget::new(memory, threads).share() as u64;
-        let total = available_memory();
-        let addresses = getrlimit(Resource::As).current.unwrap_or(u64::MAX);
+        let (total, addresses) = (available_memory(), address_limit().unwrap_or(u64::MAX));
         let ceiling = total / 8 * 7;
         let mut alarm = ceiling;
         while let Some(ProcessSize { resident: used, addresses: mapped }) = process_size() {
             let mappable = (addresses.saturating_sub(mapped) / 8).max(RESERVED);
             let safe = (ceiling.saturating_sub(used) / 2).min(total / 4);
             SAFE_STEP.store(safe, Relaxed);
-            SAFE_REQUEST.store(safe.min(mappable).max(share), Relaxed);
+            SAFE_REQUEST.store(safe.min(mappable), Relaxed);
             if used > alarm {
                 signals.run_out_of_memory();
             }
@@ -73,7 +66,9 @@ fn request(from: usize, to: usize) {
     growth::add(to as isize - from as isize);
     if to >= SIZABLE && to > from {
         note_growth(to);
-        notice(to, &SAFE_REQUEST);
+        if to / 2 > largest_lease() {
+            notice(to, &SAFE_REQUEST);
+        }
     }
 }
 

@@ -60,8 +60,7 @@ pub fn run(cli: Cli, signals: Signals) -> u8 {
         return status(printed.map_err(write_failed), report_early);
     }
     let started = Plan::of(&cli).and_then(|plan| {
-        memory::watch(&signals, &plan.settings.conf)
-            .map_err(|error| ScriptError::new(format!("cannot start a thread: {error}")))?;
+        memory::watch(&signals).map_err(|error| ScriptError::new(format!("cannot start a thread: {error}")))?;
         Ok((Shell::new(plan.settings, terminal.clone(), signals)?, plan.mode, plan.preloads))
     });
     match started {

@@ -8,6 +8,7 @@ use crate::api::{Entries, Stats};
 use crate::lang::ScriptError;
 use crate::rdd::Dependency;
 use crate::scheduler::{JobRecord, StageRecord};
+use crate::storage::within_budget;
 use crate::value::{Dict, Owned};
 
 pub(super) type Given = Result<Dynamic, ScriptError>;
@@ -40,7 +41,8 @@ pub(super) fn records(values: Vec<Owned>) -> Given {
 
 /// The items of some arrays as one. Each is freed once it is converted.
 pub(super) fn concatenated(arrays: Vec<Owned>) -> Result<Array, ScriptError> {
-    let mut all = Array::with_capacity(arrays.iter().map(|array| array.items().len()).sum());
+    let len: usize = arrays.iter().map(|array| array.items().len()).sum();
+    let mut all = within_budget(len * size_of::<Dynamic>(), || Array::with_capacity(len));
     for array in arrays {
         for item in array.items() {
             all.push(item.to_dynamic()?);

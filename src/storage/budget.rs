@@ -1,5 +1,6 @@
 //! The one memory budget, and the leases that count against it.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -13,6 +14,23 @@ const LARGEST_LEASE: u64 = 16 << 30;
 const SMALLEST_SHARE: usize = 64 << 10;
 /// Data that cannot spill may pass the budget by a quarter, or by this much if that is more.
 const SMALLEST_OVERDRAFT: usize = 32 << 20;
+
+thread_local! {
+    pub(super) static LARGEST_HERE: Cell<usize> = const { Cell::new(0) };
+}
+
+/// The largest lease that this thread's task has had. A buffer within it may double before the budget is asked again.
+pub fn largest_lease() -> usize {
+    LARGEST_HERE.get()
+}
+
+/// Runs `allocate`, whose `bytes` were under another thread's lease until now.
+pub fn within_budget<R>(bytes: usize, allocate: impl FnOnce() -> R) -> R {
+    let outer = LARGEST_HERE.replace(bytes);
+    let result = allocate();
+    LARGEST_HERE.set(outer);
+    result
+}
 
 /// How much memory is allowed and how much is leased.
 #[derive(Debug)]
@@ -104,6 +122,7 @@ impl Lease {
             self.budget.working.fetch_add(change, Relaxed);
         }
         if std::mem::replace(&mut self.bytes, bytes) < bytes {
+            LARGEST_HERE.set(LARGEST_HERE.get().max(bytes));
             note_growth(change);
         }
     }

@@ -11,9 +11,9 @@ mod store;
 use std::path::PathBuf;
 
 pub use block::{BATCH, Block, BlockWriter, Keep, unpack};
-pub use budget::{Budget, Lease};
+pub use budget::{Budget, Lease, largest_lease, within_budget};
 pub use cache::{Cache, Cached, CachedPartition, Claim, Lookup};
-pub use process::{ProcessSize, available_memory, note_growth, process_size};
+pub use process::{ProcessSize, address_limit, available_memory, note_growth, process_size, task_stack_bytes};
 pub use shuffle::{Fetched, KeyKinds, LostOutput, MapOutput, Parcel, ShuffleSource, ShuffleStore};
 pub use store::{Memory, Store};
 

@@ -1,10 +1,14 @@
 //! The memory of the whole process: how much it may have, how much it has, and when it gives some back.
 
+#![allow(unsafe_code, reason = "sets an option of the C library's allocator")]
+
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use rustix::process::{Resource, getrlimit};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
+
+use crate::lang::STACK_BYTES;
 
 /// For a system that does not say how much memory it has.
 const ASSUMED_MEMORY: u64 = 4 << 30;
@@ -12,6 +16,10 @@ const ASSUMED_MEMORY: u64 = 4 << 30;
 const PROGRAM_BYTES: usize = 40 << 20;
 /// The least freed memory in one piece that is handed back.
 const SMALLEST_GAP_KIB: std::ffi::c_long = 64;
+/// How many addresses the allocator reserves at a time, where they are limited. It never gives any back.
+const RESERVE_KIB: std::ffi::c_long = 128 << 10;
+/// Room for the most deeply nested code that the parser takes.
+const SMALLEST_STACK: usize = 32 << 20;
 /// Huge pages are faster, but leave some 30 MiB half used, which a budget below this cannot spare.
 #[cfg(target_os = "linux")]
 const HUGE_PAGES_FROM: usize = 128 << 20;
@@ -23,9 +31,20 @@ pub fn available_memory() -> u64 {
         system.cgroup_limits().map_or(system.total_memory(), |container| container.total_memory)
     });
     // Stacks and the allocator reserve addresses that they never fill.
-    let addresses = getrlimit(Resource::As).current.map(|bytes| bytes / 2);
+    let addresses = address_limit().map(|bytes| bytes / 2);
     let limits = [machine, addresses, getrlimit(Resource::Data).current];
     limits.into_iter().flatten().filter(|bytes| *bytes > 0).min().unwrap_or(ASSUMED_MEMORY)
+}
+
+/// What `ulimit -v` allows.
+pub fn address_limit() -> Option<u64> {
+    getrlimit(Resource::As).current
+}
+
+/// The stack for each of `threads` that run tasks. Together they leave most addresses to data.
+pub fn task_stack_bytes(threads: usize) -> usize {
+    let share = address_limit().and_then(|bytes| usize::try_from(bytes / 8).ok()).map(|bytes| bytes / threads.max(1));
+    share.map_or(STACK_BYTES, |share| share.clamp(SMALLEST_STACK, STACK_BYTES))
 }
 
 /// In bytes.
@@ -56,6 +75,14 @@ static TAKEN: AtomicUsize = AtomicUsize::new(0);
 /// Sets the process up to live within a budget of `limit` bytes.
 pub(super) fn fit_to(limit: usize) {
     TOLERATED.store(limit.saturating_add(limit / 4).saturating_add(PROGRAM_BYTES), Relaxed);
+    if address_limit().is_some() {
+        mimalloc::option_set(mimalloc::sys::mi_option_arena_reserve, RESERVE_KIB);
+        // Otherwise it reserves 64 MiB for each thread. SAFETY: the call takes two plain numbers.
+        #[cfg(target_env = "gnu")]
+        unsafe {
+            libc::mallopt(libc::M_ARENA_MAX, 1)
+        };
+    }
     #[cfg(target_os = "linux")]
     if limit < HUGE_PAGES_FROM {
         // A kernel that refuses has no huge pages.

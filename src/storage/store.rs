@@ -45,6 +45,7 @@ impl Store {
 
     /// One task's access to the store.
     pub fn memory(&self) -> Memory<'_> {
+        super::budget::LARGEST_HERE.set(0);
         Memory { store: self, block_bytes: self.budget.block_bytes(), spilled: Cell::new(0) }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rhai::Dynamic;
 
-use super::{Arena, MAX_DEPTH, MAX_LEN, Owned, Value, ValueError, View, walk};
+use super::{Arena, MAX_DEPTH, MAX_LEN, Owned, Tag, Value, ValueError, View, deeper, walk};
 
 /// A dictionary as scripts hold it: keys of any type, in the order they were added.
 #[derive(Clone, Default)]
@@ -22,6 +22,31 @@ impl Value<'_> {
 
     pub fn to_dynamic(self) -> Result<Dynamic, ValueError> {
         self.dynamic_at(0)
+    }
+
+    /// About how much memory [`Value::to_dynamic`] takes, which for a small map is many times its size here.
+    pub fn dynamic_bytes(self) -> usize {
+        const MAP_NODE: usize = 512;
+        /// A node of a B-tree has room for eleven, but a large tree's are little more than half full.
+        const NODE_ENTRIES: usize = 7;
+        const BOX: usize = 32;
+        const SHARED_TEXT: usize = 48;
+        const DICT_ENTRY: usize = 192;
+        let of_all = |items: &[Value]| {
+            let of = |item: &Value| {
+                if item.tag() <= Tag::Str { item.dynamic_bytes() } else { deeper(|| item.dynamic_bytes()) }
+            };
+            items.iter().map(of).sum::<usize>()
+        };
+        size_of::<Dynamic>()
+            + match self.view() {
+                View::Str(text) => SHARED_TEXT + text.len(),
+                View::Blob(bytes) => BOX + bytes.len(),
+                View::Array(items) => BOX + of_all(items),
+                View::Map(fields) => BOX + fields.len().div_ceil(NODE_ENTRIES) * MAP_NODE + of_all(fields.values),
+                View::Dict(fields) => fields.len() * DICT_ENTRY + of_all(fields.shape.keys()) + of_all(fields.values),
+                _ => 0,
+            }
     }
 
     fn dynamic_at(self, depth: usize) -> Result<Dynamic, ValueError> {

@@ -178,7 +178,7 @@ impl<'a, 's> Editor<'a, 's> {
             }
             let shape = &mut **shape_word;
             if let (Err(free), false) = (search(shape.keys, shape.index, key), shape.index.is_empty()) {
-                with_exposed_provenance_mut::<u32>(shape.index.as_ptr().addr()).add(free).write(len as u32 + 1);
+                with_exposed_provenance_mut::<u32>(shape.index.as_ptr().addr()).add(free.slot).write(free.entry(len));
             }
             let keys = with_exposed_provenance_mut::<Value<'a>>(shape.keys.as_ptr().addr());
             keys.add(len).write(key.shared());

@@ -61,6 +61,18 @@ impl Hash for Value<'_> {
     }
 }
 
+/// A number that sorts as the float does.
+#[inline]
+pub fn float_word(x: f64) -> u64 {
+    // Adding zero makes -0.0 into 0.0.
+    let bits = (x + 0.0).to_bits();
+    match x {
+        _ if x.is_nan() => u64::MAX,
+        _ if bits >> 63 == 1 => !bits,
+        _ => bits | 1 << 63,
+    }
+}
+
 #[inline]
 fn mix(a: u64, b: u64) -> u64 {
     let product = u128::from(a ^ 0x243f_6a88_85a3_08d3) * u128::from(b ^ 0x9e37_79b9_7f4a_7c15);

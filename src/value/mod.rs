@@ -20,7 +20,7 @@ pub mod wire;
 pub use arena::Arena;
 pub use dynamic::Dict;
 pub(crate) use edit::{Editor, head_with_room};
-pub use key::{compare_int_float, exact_int};
+pub use key::{compare_int_float, exact_int, float_word};
 pub use owned::{Owned, Rows};
 pub use packed::{Packed, Reader};
 pub(crate) use repr::{LEN_SHIFT, ROOM_MASK, ROOM_SHIFT};

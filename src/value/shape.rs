@@ -21,7 +21,7 @@ const MAX_SHARED_KEY_BYTES: usize = 4096;
 #[derive(Clone, Copy)]
 pub struct Shape<'a> {
     pub(super) keys: &'a [Value<'a>],
-    /// Open addressing; a slot holds a position plus one. Empty when there are few keys.
+    /// Open addressing; a slot holds a position plus one, and above that some bits of the hash. Empty when there are few keys.
     pub(super) index: &'a [u32],
     pub(super) is_shared: bool,
     /// The address of the values of the one map that may add keys in place, or 0.
@@ -41,18 +41,34 @@ pub(super) fn index_len(keys: usize) -> usize {
     if keys <= UNINDEXED_KEYS { 0 } else { (keys * 2).next_power_of_two() }
 }
 
-/// The position of `key`, or else the index slot where it belongs.
+/// The slot of the index where a new key belongs.
+#[derive(Default)]
+pub(super) struct Vacancy {
+    pub slot: usize,
+    mark: u32,
+}
+
+impl Vacancy {
+    /// What the slot must hold for the key at `position`.
+    pub fn entry(&self, position: usize) -> u32 {
+        self.mark | (position as u32 + 1)
+    }
+}
+
+/// The position of `key`.
 #[inline]
-pub(super) fn search(keys: &[Value], index: &[u32], key: Value) -> Result<usize, usize> {
+pub(super) fn search(keys: &[Value], index: &[u32], key: Value) -> Result<usize, Vacancy> {
     if index.is_empty() {
-        return keys.iter().position(|known| *known == key).ok_or(0);
+        return keys.iter().position(|known| *known == key).ok_or_else(Vacancy::default);
     }
     let mask = index.len() - 1;
-    let mut slot = key.key_hash() as usize & mask;
+    let hash = key.key_hash();
+    // The mark spares most looks at other keys, each of which may miss the cache.
+    let (mut slot, mark) = (hash as usize & mask, (hash >> 32) as u32 & !(mask as u32));
     loop {
-        match index[slot] as usize {
-            0 => return Err(slot),
-            entry if keys[entry - 1] == key => return Ok(entry - 1),
+        match (index[slot], (index[slot] ^ mark) as usize) {
+            (0, _) => return Err(Vacancy { slot, mark }),
+            (_, number) if number <= mask && keys[number - 1] == key => return Ok(number - 1),
             _ => slot = (slot + 1) & mask,
         }
     }
@@ -62,8 +78,8 @@ pub(super) fn search(keys: &[Value], index: &[u32], key: Value) -> Result<usize,
 pub(super) fn fill_index(keys: &[Value], index: &mut [u32]) {
     if !index.is_empty() {
         for (position, key) in keys.iter().enumerate() {
-            if let Err(slot) = search(keys, index, *key) {
-                index[slot] = position as u32 + 1;
+            if let Err(vacancy) = search(keys, index, *key) {
+                index[vacancy.slot] = vacancy.entry(position);
             }
         }
     }
@@ -211,11 +227,11 @@ impl Arena {
         for &(key, value) in entries {
             match search(&keys[..values.len()], index, key) {
                 Ok(position) => values[position] = value,
-                Err(slot) => {
+                Err(vacancy) => {
                     keys[values.len()] = key;
                     values.push(value);
-                    if let Some(slot) = index.get_mut(slot) {
-                        *slot = values.len() as u32;
+                    if let Some(slot) = index.get_mut(vacancy.slot) {
+                        *slot = vacancy.entry(values.len() - 1);
                     }
                 }
             }

@@ -8,6 +8,14 @@ fn check(code: &str, printed: &str) {
 }
 
 #[test]
+fn a_closure_may_end_in_a_loop_that_it_leaves_with_a_value() {
+    for leave in ["return a", "break a"] {
+        let f = format!("|x| {{ let a = []; loop {{ if a.len() > 1 {{ {leave} }} a.push(x) }} }}");
+        check(&format!("print(sc.range(0, 2).map({f}).collect())"), "[[0, 0], [1, 1]]");
+    }
+}
+
+#[test]
 fn lost_data_is_computed_again_and_nothing_else() {
     let code = "
         let seen = sc.longAccumulator

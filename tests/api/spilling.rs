@@ -47,9 +47,11 @@ fn a_partition_in_pieces_shows_what_a_whole_one_does() {
 fn a_large_sort_is_in_order_and_stable() {
     let code = r#"
         fn is_sorted(rdd, sign) {
-            let ranks = rdd.map(|key, n| sign * parse_int(`${key}`) * 1000000 + n).zipWithIndex();
-            let placed = ranks.map(|rank, i| [i, rank]).join(ranks.map(|rank, i| [i - 1, rank]));
-            [rdd.getNumPartitions, rdd.count(), placed.filter(|i, ranks| ranks[0] >= ranks[1]).count()]
+            let ranks = rdd.map(|key, n| sign * parse_int(key) * 1000000 + n);
+            // A stretch is its first rank, its last, its length, and how often a rank in it fails to rise.
+            let all = ranks.map(|rank| [rank, rank, 1, 0])
+                .reduce(|a, b| [a[0], b[1], a[2] + b[2], a[3] + b[3] + if a[1] < b[0] { 0 } else { 1 }]);
+            [rdd.getNumPartitions, all[2], all[3]]
         }
         for key in [|n| n * 7919 % 100003, |n| `${100000 + n * n % 5003}`, |n| if n % 3 > 0 { 7 } else { n }] {
             let pairs = sc.range(0, 400000, 1, 3).keyBy(key);

@@ -96,6 +96,7 @@ fn the_next_save_clears_what_a_killed_one_left_but_not_a_live_one() {
     let folder = Folder::new();
     let live = begin(Text, &folder.path("live"), &[], "{}").unwrap();
     folder.put(".ferro-save-killed/parts/part-00000", "half");
+    folder.put(".ferro-save-killed/.ferro-lock", "");
     save_text(&folder, "next", "{}", "[]").unwrap();
     live.commit(0).unwrap();
     assert_eq!(folder.listing(), ["live", "live/_SUCCESS", "next", "next/_SUCCESS"]);

@@ -111,8 +111,13 @@ impl Compiler<'_, '_> {
             (Val::Pieces { first, .. }, Val::Int(index)) if self.known(*index) == Some(0) => {
                 return self.item(((**first).clone(), None), key, link, is_get);
             }
-            (Val::Pieces { .. }, _) if let Some(name @ ("len" | "is_empty")) = key.text().filter(|_| link.is_field) => {
+            (Val::Pieces { .. } | Val::Tuple(_), _)
+                if let Some(name @ ("len" | "is_empty")) = key.text().filter(|_| link.is_field) =>
+            {
                 return Ok((self.library_function(name, vec![base])?, None));
+            }
+            _ if base.is_abstract() && !(is_get || link.is_field || link.lenient) => {
+                return Ok((self.chosen_item(&base, key, link)?, None));
             }
             _ => {}
         }

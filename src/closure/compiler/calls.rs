@@ -35,6 +35,8 @@ pub(super) enum Target {
     /// With the variables that it sees.
     Lambda(Arc<Function>, Scope),
     Named(Name),
+    /// The one at this position.
+    OneOf(ir::Value, Vec<Rc<Callback>>),
 }
 
 /// A call whose body is being compiled in place.
@@ -151,6 +153,9 @@ impl<'u> Compiler<'_, 'u> {
             }
             Target::Lambda(..) => self.refuse("it calls a closure with the wrong number of arguments"),
             Target::Named(name) => self.call_named(name, args),
+            Target::OneOf(position, choices) => {
+                self.branch_on(*position, choices, &|this, chosen| this.call_back(chosen, args.clone()))
+            }
         }
     }
 
@@ -160,6 +165,12 @@ impl<'u> Compiler<'_, 'u> {
             Target::Lambda(function, scope) => (Some(function), scope.clone()),
             Target::Named(name) => {
                 (self.functions().named(name).min_by_key(|function| function.params.len()), Scope::new())
+            }
+            Target::OneOf(chosen, choices) => {
+                return self.branch_on(*chosen, choices, &|this, chosen| {
+                    let chosen = Self::curried(chosen, callback.curried.clone());
+                    this.visit(&chosen, item.clone(), position.clone(), passed.clone())
+                });
             }
         };
         match function.and_then(|function| Some((function, function.params.get(callback.curried.len()..)?))) {
@@ -297,7 +308,7 @@ impl<'u> Compiler<'_, 'u> {
             {
                 return run(this, "array", receiver.clone());
             }
-            if matches!(receiver, Val::Pieces { .. }) {
+            if receiver.is_abstract() && receiver.tag() == Some(Tag::Array) {
                 return run(this, "array", receiver.clone());
             }
             let receiver = this.expanded(&receiver)?;
@@ -315,10 +326,7 @@ impl<'u> Compiler<'_, 'u> {
     }
 
     /// `f.curry(args)`
-    pub fn curried(callback: &Callback, args: Vec<Val>) -> Val {
-        Val::Callback(Rc::new(Callback {
-            target: callback.target.clone(),
-            curried: [callback.curried.clone(), args].concat(),
-        }))
+    pub fn curried(callback: &Callback, args: Vec<Val>) -> Rc<Callback> {
+        Rc::new(Callback { target: callback.target.clone(), curried: [callback.curried.clone(), args].concat() })
     }
 }

@@ -14,6 +14,8 @@ use crate::value::{Arena, Owned, Shape, Tag, Value};
 
 /// A literal with more values than this is built at once.
 const MAX_UNBUILT: usize = 48;
+/// The same for one that holds a closure, where building means that the compiler gives up.
+const MAX_WITH_CLOSURES: usize = 512;
 
 /// The value of a literal whose items are all constants.
 fn constant<'a>(arena: &'a Arena, expr: &'a Expr) -> Option<Value<'a>> {
@@ -110,7 +112,11 @@ impl Compiler<'_, '_> {
 
     /// Keeps what is not built yet small, since each use of it repeats its parts.
     fn bounded(&mut self, val: Val) -> Emit {
-        if val.weight() > MAX_UNBUILT { self.built(&val) } else { Ok(val) }
+        if val.weight() > if val.is_abstract() { MAX_WITH_CLOSURES } else { MAX_UNBUILT } {
+            self.built(&val)
+        } else {
+            Ok(val)
+        }
     }
 
     fn row(&mut self, fields: &[(Name, Expr)]) -> Emit {

@@ -284,6 +284,7 @@ impl Compiler<'_, '_> {
             let (function, mut scope) = match &callback.target {
                 Target::Lambda(function, scope) => (Some(function), scope.clone()),
                 Target::Named(name) => (this.functions().function(name, 2), Vec::new()),
+                Target::OneOf(..) => (None, Vec::new()),
             };
             let Some(function) = function.filter(|_| callback.curried.is_empty()) else {
                 let args = vec![this.keep((args[0].clone(), Some(slot)))?, this.lasting(value)?];

@@ -51,9 +51,10 @@ impl Compiler<'_, '_> {
         let mut for_text = tags(args);
         let Some(first @ None) = for_text.first_mut().filter(|_| self.restarts.is_some()) else { return general(self) };
         *first = Some(Tag::Str);
-        // Refined code can then know what a method of text gives.
+        // Refined code can then know which function a method of text is, and what it gives.
         let site = CallSite::new(name, &for_text);
-        if site.result_tag(&for_text).is_none() || CallSite::new(name, &tags(args)).result_tag(&tags(args)).is_some() {
+        let known = |site: &CallSite, tags: &[Option<Tag>]| (site.certain(tags).is_some(), site.result_tag(tags));
+        if known(&site, &for_text) <= known(&CallSite::new(name, &tags(args)), &tags(args)) {
             return general(self);
         }
         let is_text = self.has_tag(&args[0], Tag::Str);
@@ -198,7 +199,7 @@ impl Compiler<'_, '_> {
                 self.visit(f, item.clone(), position.clone(), first.to_vec())
             }
             ("call", [Val::Callback(f), rest @ ..]) => self.call_back(f, rest.to_vec()),
-            ("curry", [Val::Callback(f), rest @ ..]) => Ok(Self::curried(f, rest.to_vec())),
+            ("curry", [Val::Callback(f), rest @ ..]) => Ok(Val::Callback(Self::curried(f, rest.to_vec()))),
             ("Fn", [text]) if let Some(name) = text.text().filter(|name| rhai::is_valid_function_name(name)) => {
                 Ok(Val::Callback(Rc::new(Callback { target: Target::Named(name.into()), curried: Vec::new() })))
             }
@@ -237,7 +238,7 @@ impl Compiler<'_, '_> {
                 let array = self.expanded(range)?;
                 self.library_function(name, [&[array], rest].concat())
             }
-            ("is_empty", [array @ Val::Pieces { .. }]) => {
+            ("is_empty", [array @ (Val::Pieces { .. } | Val::Tuple(_))]) => {
                 let len = self.length(array)?;
                 let is_empty = self.compare_with(IntCC::Equal, len, 0);
                 Ok(self.truth(is_empty))
@@ -331,7 +332,10 @@ impl Compiler<'_, '_> {
                 let value = this.narrowed(value, Some(Tag::Float));
                 of_float(this, &value)
             };
-            this.choose(is_float, is_float_now, |this| elsewhere(this, value))
+            this.choose(is_float, is_float_now, |this| {
+                let is_code = if name == "to_int" { this.has_tag(value, Tag::Char) } else { Cond::Known(false) };
+                this.choose(is_code, |this| this.payload(value).map(Val::Int), |this| elsewhere(this, value))
+            })
         };
         self.choose(is_int, of_int, otherwise)
     }

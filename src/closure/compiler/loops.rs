@@ -32,17 +32,17 @@ pub(super) enum Upkeep {
 }
 
 /// What the numbers of a [`Sequence`] stand for.
-#[derive(Clone, Copy)]
 pub(super) enum Items {
     Numbers,
     /// The values at those addresses.
     InMemory,
     /// The values at those positions of a [`Val::Pieces`] with this address.
     InPieces(ir::Value),
+    /// The values at those positions among these, which cannot be built.
+    Among(Vec<Val>),
 }
 
 /// `count` numbers, `step` apart.
-#[derive(Clone, Copy)]
 pub(super) struct Sequence {
     pub start: ir::Value,
     pub step: ir::Value,
@@ -163,10 +163,11 @@ impl Compiler<'_, '_> {
             let (number, done) = (this.b.use_var(current), this.b.use_var(position));
             let has_more = this.compare(IntCC::NotEqual, done, sequence.count);
             this.stay_while(has_more)?;
-            let item = match sequence.items {
+            let item = match &sequence.items {
                 Items::Numbers => Val::Int(number),
                 Items::InMemory => this.load_value(MEMORY, number, 0, None),
-                Items::InPieces(address) => this.call(helper!(item_of_pieces), &[address, number])?,
+                Items::InPieces(address) => this.call(helper!(item_of_pieces), &[*address, number])?,
+                Items::Among(items) => this.pick(number, items)?,
             };
             body(this, item, done)
         };
@@ -187,9 +188,13 @@ impl Compiler<'_, '_> {
             let span = self.b.ins().iadd_imm_s(span, i64::from(inclusive));
             return Ok(self.numbers(start, end, step, span));
         }
-        if let Val::Pieces { address, .. } = *val {
-            let (start, step, count) = (self.int(0), self.int(1), self.length(val)?);
-            return Ok(Sequence { start, step, count, items: Items::InPieces(address) });
+        let unbuilt = match val {
+            Val::Pieces { address, .. } => Some(Items::InPieces(*address)),
+            Val::Tuple(items) if val.is_abstract() => Some(Items::Among(items.clone())),
+            _ => None,
+        };
+        if let Some(items) = unbuilt {
+            return Ok(Sequence { start: self.int(0), step: self.int(1), count: self.length(val)?, items });
         }
         let is_array = self.has_tag(val, Tag::Array);
         let array = self.mostly(is_array, |this| this.built(val), convert)?;

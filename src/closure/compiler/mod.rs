@@ -8,6 +8,7 @@ mod access;
 mod builder;
 mod calls;
 mod captures;
+mod choices;
 mod control;
 mod kernels;
 mod library;

@@ -317,7 +317,10 @@ impl Compiler<'_, '_> {
                 });
                 Ok(Val::Bool(this.b.ins().fcmp(float_relation, x, y)))
             };
-            this.choose(are_floats, as_floats, elsewhere)
+            this.choose(are_floats, as_floats, |this| {
+                let are_chars = if tag == Tag::Int { this.both_have(a, b, Tag::Char) } else { Cond::Known(false) };
+                this.choose(are_chars, by_payload, elsewhere)
+            })
         })
     }
 

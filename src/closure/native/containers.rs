@@ -84,9 +84,23 @@ pub fn find<'a>(
     Ok(&arena.slice(&[value])[0])
 }
 
+/// A slot that holds `text[index]`, if the text is ASCII that far.
+#[inline(always)]
+pub fn ascii_letter(text: Value, index: Value) -> Option<&'static Value<'static>> {
+    static LETTERS: [Value; 128] = {
+        let (mut letters, mut code) = ([Value::UNIT; 128], 0);
+        while code < 128 {
+            letters[code] = Value::char(code as u8 as char);
+            code += 1;
+        }
+        letters
+    };
+    let start = text.as_str()?.as_bytes().get(..=usize::try_from(index.as_int()?).ok()?)?;
+    LETTERS.get(usize::from(*start.last()?)).filter(|_| start.is_ascii())
+}
+
 fn letter(text: &str, index: i64) -> Option<char> {
     match usize::try_from(index) {
-        Ok(at) if text.as_bytes().get(..=at)?.is_ascii() => Some(char::from(text.as_bytes()[at])),
         Ok(at) => text.chars().nth(at),
         Err(_) => text.chars().rev().nth(usize::try_from(-(index + 1)).ok()?),
     }

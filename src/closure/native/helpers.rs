@@ -127,6 +127,15 @@ pub extern "C" fn identical(frame: &mut Frame, left: Value, right: Value) -> Wor
 
 /// Gives the address of a slot that holds `base[key]`.
 pub extern "C" fn find<'a>(frame: &mut Frame<'a>, lookup: &Lookup, base: Value<'a>, key: Value<'a>) -> Words {
+    match containers::ascii_letter(base, key) {
+        Some(slot) => frame.attempt(|_| Ok(address(slot))),
+        None => find_item(frame, lookup, base, key),
+    }
+}
+
+/// Apart, so that a walk along a text does not pay for all the registers that this needs.
+#[inline(never)]
+extern "C" fn find_item<'a>(frame: &mut Frame<'a>, lookup: &Lookup, base: Value<'a>, key: Value<'a>) -> Words {
     frame.attempt(|frame| {
         containers::find(frame.arena, &frame.instance.field_caches, lookup, base, key).map(|slot| address(slot))
     })

@@ -49,6 +49,14 @@ impl Slots {
         self.compact_if_due();
     }
 
+    /// Adds one int to another in a slot, if both are ints and the sum is one. It says whether it has.
+    #[inline(always)]
+    pub fn add_int(&mut self, slot: u32, value: Value) -> bool {
+        let total = &mut self.values[slot as usize];
+        let sum = total.as_int().zip(value.as_int()).and_then(|(total, n)| total.checked_add(n));
+        sum.map(|sum| *total = Value::int(sum)).is_some()
+    }
+
     #[inline]
     pub fn get(&self, slot: u32) -> Value<'_> {
         self.values[slot as usize].shared()

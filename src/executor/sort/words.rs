@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::value::{Value, ValueError, View, exact_int};
+use crate::value::{Value, ValueError, View, exact_int, float_word};
 
 /// A word holds this many bytes of text, and then how many there are from its start on, up to one more.
 const TEXT_BYTES: usize = 11;
@@ -91,17 +91,6 @@ fn text_word(bytes: &[u8]) -> u128 {
         _ => bytes.iter().zip([88, 80, 72]).fold(0, |word, (byte, shift)| word | u128::from(*byte) << shift),
     };
     text | len as u128
-}
-
-#[inline]
-fn float_word(x: f64) -> u64 {
-    // Adding zero makes -0.0 into 0.0.
-    let bits = (x + 0.0).to_bits();
-    match x {
-        _ if x.is_nan() => u64::MAX,
-        _ if bits >> 63 == 1 => !bits,
-        _ => bits | 1 << 63,
-    }
 }
 
 /// A key with its first word.

@@ -2,10 +2,12 @@
 
 use std::cmp::Ordering;
 
+use smallvec::SmallVec;
+
 use super::Type::{Any, Array, Bool, Char, Dict, Float, Int, Text};
 use super::{Argument, Native, Outcome, added, count, decline, truth, twin, window};
 use crate::lang::{ScriptError, compare};
-use crate::value::{Arena, Tag, Value, View, deeper};
+use crate::value::{Arena, Tag, Value, View, deeper, float_word};
 
 pub const ALL: &[Native] = &[
     twin("len", &[Array], Int, |_, a| count(a[0].items().len())).property(),
@@ -132,7 +134,11 @@ fn join<'a>(arena: &'a Arena, items: &[Value<'a>], separator: &str) -> Outcome<'
 
 fn sorted<'a>(arena: &'a Arena, items: &[Value<'a>], descending: bool) -> Outcome<'a> {
     let all = |tag| items.iter().all(|item| item.tag() == tag);
-    let sorted = if all(Tag::Int) {
+    let sorted = if all(Tag::Char) {
+        let sorted = arena.slice(items);
+        sorted.sort_unstable_by_key(|item| item.words().1);
+        sorted
+    } else if all(Tag::Int) {
         let numbers = arena.filled(items.len(), 0);
         numbers.iter_mut().zip(items).for_each(|(n, item)| *n = item.whole());
         numbers.sort_unstable();
@@ -169,9 +175,31 @@ fn total_order(a: Value, b: Value) -> Ordering {
 }
 
 fn sorted_by<'a>(arena: &'a Arena, items: &[Value<'a>], keys: &[Value<'a>], descending: bool) -> Outcome<'a> {
+    let all = |tag| keys.iter().all(|key| key.tag() == tag);
+    if all(Tag::Int) {
+        return Ok(in_order_of(arena, items, keys.iter().map(|key| key.whole()), descending));
+    }
+    if all(Tag::Float) {
+        return Ok(in_order_of(arena, items, keys.iter().map(|key| float_word(key.number())), descending));
+    }
+    if all(Tag::Str) {
+        return Ok(in_order_of(arena, items, keys.iter().map(|key| key.text()), descending));
+    }
     let mut keyed: Vec<_> = keys.iter().copied().zip(items.iter().copied()).collect();
     keyed.sort_by(|(a, _), (b, _)| if descending { total_order(*b, *a) } else { total_order(*a, *b) });
     // Keys that have no real order end up next to each other somewhere.
     keyed.windows(2).try_for_each(|neighbours| neighbours[0].0.compare(neighbours[1].0).map(drop))?;
     Ok(arena.collect(keyed.into_iter().map(|(_, item)| item)))
+}
+
+/// A stable sort by keys of one plain type.
+fn in_order_of<'a, K: Ord>(
+    arena: &'a Arena,
+    items: &[Value<'a>],
+    keys: impl Iterator<Item = K>,
+    descending: bool,
+) -> Value<'a> {
+    let mut keyed: SmallVec<[(K, Value); 16]> = keys.zip(items.iter().copied()).collect();
+    keyed.sort_by(|(a, _), (b, _)| if descending { b.cmp(a) } else { a.cmp(b) });
+    arena.collect(keyed.into_iter().map(|(_, item)| item))
 }

@@ -1,6 +1,9 @@
 //! Other languages' syntax, recognised in a line that has failed.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::ops::Range;
+use std::rc::Rc;
 
 use regex::Regex;
 
@@ -115,6 +118,12 @@ pub struct Habit {
 /// Longer lines are data, not something that a person typed.
 const MAX_LINE: usize = 4000;
 
+/// Compiling all the patterns takes far longer than the rest of an error's report, so it is done once.
+fn compiled(pattern: &'static str) -> Option<Rc<Regex>> {
+    thread_local!(static KNOWN: RefCell<HashMap<&'static str, Option<Rc<Regex>>>> = RefCell::default());
+    KNOWN.with_borrow_mut(|known| known.entry(pattern).or_insert_with(|| Regex::new(pattern).ok().map(Rc::new)).clone())
+}
+
 /// The habit in `line` that explains `error` at `caret`.
 pub fn find(line: &str, error: &ScriptError, caret: &Range<usize>) -> Option<Habit> {
     let rules: Vec<&Rule> = match error.kind {
@@ -125,7 +134,7 @@ pub fn find(line: &str, error: &ScriptError, caret: &Range<usize>) -> Option<Hab
     };
     let masked = mask(line);
     rules.into_iter().find_map(|(pattern, message, help)| {
-        let pattern = Regex::new(pattern).ok()?;
+        let pattern = compiled(pattern)?;
         let explains = |found: &regex::Captures| {
             let whole = found.get_match().range();
             match error.kind {
