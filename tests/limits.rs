@@ -185,7 +185,9 @@ fn results_must_fit_the_budget() {
         session.refuses(&format!("sc.range(0, 100000000000).{action}"), "--driver-memory");
     }
     // These are small in a task, but take 100 MB as Rhai's maps.
-    session.refuses("sc.range(0, 200000).map(|n| #{n: n}).collect()", "--driver-memory");
+    for action in ["collect()", "aggregate([], |all, map| all + [map], |a, b| a + b)"] {
+        session.refuses(&format!("sc.range(0, 200000).map(|n| #{{n: n}}).{action}"), "--driver-memory");
+    }
 }
 
 #[test]

@@ -80,15 +80,19 @@ impl Task<'_> {
         }
     }
 
+    pub fn hold_result(&self, lease: &mut Lease, bytes: usize, origin: &Origin) -> Flow {
+        let help = "look at a few records with `take(n)`, reduce them first, or write them with `saveAsTextFile`";
+        self.hold(lease, bytes, origin, "its result", help)
+    }
+
     /// The first `most` records as an array for the driver.
     pub fn collect(&self, most: usize, origin: &Origin, lease: &mut Lease, input: &mut Source) -> Flow<Owned> {
-        let help = "look at a few records with `take(n)`, reduce them first, or write them with `saveAsTextFile`";
         let (mut rows, mut on_driver) = (Rows::new(), 0);
         let mut keep = |batch: &[Value]| {
             let batch = &batch[..batch.len().min(most - rows.len())];
             rows.extend(batch);
             on_driver += batch.iter().map(|record| record.dynamic_bytes()).sum::<usize>();
-            self.hold(lease, rows.bytes() + on_driver, origin, "its result", help)?;
+            self.hold_result(lease, rows.bytes() + on_driver, origin)?;
             if rows.len() == most { Err(Stop::Enough) } else { Ok(()) }
         };
         match if most == 0 { Ok(()) } else { input(&mut keep) } {

@@ -96,7 +96,9 @@ impl<'t> Task<'t> {
                 (self.collect(usize::MAX, origin, &mut lease, &mut source)?, None)
             }
             Output::Result(action, origin) => {
-                (self.summarise(action, origin, partition, &mut lease, &mut source)?, None)
+                let summary = self.summarise(action, origin, partition, &mut lease, &mut source)?;
+                self.hold_result(&mut lease, summary.bytes() + summary.get().dynamic_bytes(), origin)?;
+                (summary, None)
             }
         };
         if let Output::Result(Action::Take(most), _) = plan.output {

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::{available_memory, note_growth};
+use super::process::{memory_for_data, note_growth};
 
 /// The default budget, as a percentage of the memory that the process may have.
 const DEFAULT_PERCENT: u64 = 40;
@@ -45,7 +45,7 @@ pub struct Budget {
 impl Budget {
     /// A budget of `limit` bytes, or by default a share of the machine's or container's memory.
     pub fn new(limit: Option<u64>, threads: usize) -> Self {
-        let limit = limit.unwrap_or_else(|| available_memory() / 100 * DEFAULT_PERCENT);
+        let limit = limit.unwrap_or_else(|| memory_for_data(threads) / 100 * DEFAULT_PERCENT);
         // A task often has a second operator at work, into which the first drains.
         let share = (limit / 4 * 3 / threads.max(1) as u64).min(LARGEST_LEASE);
         let [limit, share] = [limit, share].map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));

@@ -47,6 +47,13 @@ pub fn task_stack_bytes(threads: usize) -> usize {
     share.map_or(STACK_BYTES, |share| share.clamp(SMALLEST_STACK, STACK_BYTES))
 }
 
+/// The same as [`available_memory`], unless many threads' stacks take more than a quarter of the addresses.
+pub(super) fn memory_for_data(threads: usize) -> u64 {
+    let stacks = (threads * task_stack_bytes(threads) + STACK_BYTES) as u64;
+    let left = address_limit().map_or(u64::MAX, |bytes| bytes.saturating_sub(stacks) / 3 * 2);
+    available_memory().min(left)
+}
+
 /// In bytes.
 pub struct ProcessSize {
     pub resident: u64,

@@ -259,6 +259,20 @@ fn code_is_freed_with_its_closure() {
     }
 }
 
+#[test]
+fn tables_of_closures_are_compiled() {
+    let script = r#"
+        let rules = [#{name: "even", holds: |n| n % 2 == 0}, #{name: "big", holds: |n| n > 2}];
+        let steps = #{even: |n| n / 2, big: |n| -n};
+        capture(|n| { let all = []; for rule in rules { if rule.holds.call(n) { all.push(steps[rule.name].call(n)) } } all });
+    "#;
+    let (closures, runtime) = (load(script).unwrap().0, Runtime::new(true));
+    let steps = [Step { kind: StepKind::Map(closures[0].clone()), origin: Origin::default() }];
+    let shown = run_steps(&runtime, &steps, &[1, 2, 3, 4].map(Value::int));
+    assert_eq!(shown, ["[]: array", "[1]: array", "[-3]: array", "[2, -4]: array"]);
+    assert!(runtime.refusals().is_empty());
+}
+
 /// Each twin must give what Rhai's own function gives, or decline.
 #[test]
 fn twins_match_rhai() {
