@@ -78,13 +78,11 @@ impl Block {
         WeakBlock(Arc::downgrade(&self.0))
     }
 
-    /// Moves the records to disk, and gives the bytes written.
-    pub(super) fn spill(&self, log: &Log) -> Result<usize, StorageError> {
-        let mut place = self.0.place.lock();
-        let Place::Memory(records, _) = &*place else { return Ok(0) };
-        let extent = log.write(records)?;
-        let written = extent.len();
-        *place = Place::Disk(extent);
+    /// Moves the records of `blocks`, which are in memory, to disk. Gives the bytes written.
+    pub(super) fn spill(blocks: &[Self], log: &Log) -> Result<usize, StorageError> {
+        let extents = log.write(&blocks.iter().map(Self::load).collect::<Result<Vec<_>, _>>()?)?;
+        let written = extents.iter().map(Extent::len).sum();
+        blocks.iter().zip(extents).for_each(|(block, extent)| *block.0.place.lock() = Place::Disk(extent));
         Ok(written)
     }
 

@@ -3,6 +3,7 @@
 #![allow(unsafe_code, reason = "trusts a block that this process wrote, if its checksum is right")]
 
 use std::fs::File;
+use std::io::{self, IoSlice};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
@@ -50,22 +51,29 @@ impl Log {
         std::fs::create_dir_all(&self.folder).and_then(|()| self.reserve(0)).map(drop).map_err(|e| self.unwritable(e))
     }
 
-    pub fn write(&self, records: &Packed) -> Result<Extent, StorageError> {
+    /// Writes the blocks in one go, which costs the system far less than one at a time.
+    pub fn write(&self, blocks: &[Arc<Packed>]) -> Result<Vec<Extent>, StorageError> {
         let write = || {
-            let (bytes, rest) = records.parts();
-            let rest = wire::to_bytes(&rest).map_err(std::io::Error::other)?;
-            let (len, mut checksum) = (bytes.len() + rest.len(), crc32fast::Hasher::new());
-            let (file, offset) = self.reserve(len as u64)?;
-            for (part, start) in [(bytes, 0), (&rest, bytes.len())] {
-                checksum.update(part);
-                file.write_all_at(part, offset + start as u64)?;
-            }
-            Ok(Extent { file, offset, len, records_len: bytes.len(), checksum: checksum.finalize() })
+            let parts =
+                blocks.iter().map(|block| block.parts()).map(|(bytes, rest)| Ok((bytes, wire::to_bytes(&rest)?)));
+            let parts = parts.collect::<Result<Vec<_>, wire::WireError>>().map_err(io::Error::other)?;
+            let mut slices: Vec<_> =
+                parts.iter().flat_map(|(bytes, rest)| [bytes, &rest[..]].map(IoSlice::new)).collect();
+            let (file, start) = self.reserve(slices.iter().map(|slice| slice.len() as u64).sum())?;
+            let mut end = start;
+            let extents = parts.iter().map(|(bytes, rest)| {
+                let (offset, len, mut checksum) = (end, bytes.len() + rest.len(), crc32fast::Hasher::new());
+                [bytes, &rest[..]].iter().for_each(|part| checksum.update(part));
+                end += len as u64;
+                Extent { file: file.clone(), offset, len, records_len: bytes.len(), checksum: checksum.finalize() }
+            });
+            let extents = extents.collect();
+            write_all_at(&file, &mut slices, start).map(|()| extents)
         };
         write().map_err(|cause| self.unwritable(cause))
     }
 
-    fn reserve(&self, len: u64) -> std::io::Result<(Arc<File>, u64)> {
+    fn reserve(&self, len: u64) -> io::Result<(Arc<File>, u64)> {
         let mut files = self.series[rayon::current_thread_index().unwrap_or(0) % SERIES].lock();
         let has_room = files.end < FILE_BYTES * files.open.len() as u64;
         let file = match files.open.last().and_then(Weak::upgrade).filter(|_| has_room) {
@@ -82,9 +90,21 @@ impl Log {
         Ok((file, files.end - len))
     }
 
-    fn unwritable(&self, cause: std::io::Error) -> StorageError {
+    fn unwritable(&self, cause: io::Error) -> StorageError {
         StorageError::Write { folder: self.folder.clone(), cause }
     }
+}
+
+fn write_all_at(file: &File, mut slices: &mut [IoSlice], mut offset: u64) -> io::Result<()> {
+    while !slices.is_empty() {
+        let written = rustix::io::retry_on_intr(|| rustix::io::pwritev(file, slices, offset))?;
+        if written == 0 {
+            return Err(io::ErrorKind::WriteZero.into());
+        }
+        IoSlice::advance_slices(&mut slices, written);
+        offset += written as u64;
+    }
+    Ok(())
 }
 
 impl Extent {

@@ -81,7 +81,7 @@ static TAKEN: AtomicUsize = AtomicUsize::new(0);
 
 /// Sets the process up to live within a budget of `limit` bytes.
 pub(super) fn fit_to(limit: usize) {
-    TOLERATED.store(limit.saturating_add(limit / 4).saturating_add(PROGRAM_BYTES), Relaxed);
+    TOLERATED.store(limit.saturating_add(limit / 8 * 3).saturating_add(PROGRAM_BYTES), Relaxed);
     if address_limit().is_some() {
         mimalloc::option_set(mimalloc::sys::mi_option_arena_reserve, RESERVE_KIB);
         // Otherwise it reserves 64 MiB for each thread. SAFETY: the call takes two plain numbers.

@@ -14,6 +14,9 @@ use super::{Block, BlockWriter, Budget, Cache, Cached, Keep, Lease, StorageError
 use crate::rdd::RddId;
 use crate::value::{Packed, Rows};
 
+/// Blocks go to disk this much at a time, unless the budget is small.
+const WRITE_BYTES: usize = 2 << 20;
+
 /// The budget, the cache and the spill files of one process.
 pub struct Store {
     budget: Arc<Budget>,
@@ -124,7 +127,7 @@ impl<'s> Memory<'s> {
         let block = Block::new(records, keep, self.cache_lease());
         match keep {
             Keep::InMemory => {}
-            Keep::OnDisk => drop(block.spill(&self.store.lasting)?),
+            Keep::OnDisk => drop(Block::spill(std::slice::from_ref(&block), &self.store.lasting)?),
             Keep::Anywhere | Keep::Scratch => {
                 let mut movable = self.store.movable.lock();
                 if movable.len() == movable.capacity() {
@@ -167,13 +170,28 @@ impl<'s> Memory<'s> {
         if self.store.cache.drop_unreachable() {
             return Ok(true);
         }
-        let Some(oldest) = self.store.movable.lock().pop_front() else { return Ok(false) };
-        if let Some(block) = oldest.upgrade() {
-            let log = if block.keep() == Keep::Scratch { &self.store.scratch } else { &self.store.lasting };
-            let written = block.spill(log).inspect_err(|_| self.store.movable.lock().push_front(oldest))?;
-            self.spilled.update(|sum| sum + written as u64);
-        }
+        let oldest = self.oldest_blocks();
+        let Some(first) = oldest.first() else { return Ok(false) };
+        let log = if first.keep() == Keep::Scratch { &self.store.scratch } else { &self.store.lasting };
+        let put_back =
+            |_: &_| oldest.iter().rev().for_each(|block| self.store.movable.lock().push_front(block.downgrade()));
+        let written = Block::spill(&oldest, log).inspect_err(put_back)?;
+        self.spilled.update(|sum| sum + written as u64);
         Ok(true)
+    }
+
+    /// Takes as many of the oldest movable blocks as make one good write to one file.
+    fn oldest_blocks(&self) -> Vec<Block> {
+        let (mut movable, mut blocks, mut bytes) = (self.store.movable.lock(), Vec::<Block>::new(), 0);
+        while bytes < WRITE_BYTES.min(self.store.budget.limit() / 64).max(1)
+            && let Some(next) = movable.front().map(WeakBlock::upgrade)
+            && next.as_ref().zip(blocks.first()).is_none_or(|(next, first)| next.keep() == first.keep())
+        {
+            movable.pop_front();
+            bytes += next.as_ref().map_or(0, Block::bytes);
+            blocks.extend(next);
+        }
+        blocks
     }
 
     fn evict(&self, spared: Option<RddId>) -> Result<bool, StorageError> {
