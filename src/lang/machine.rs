@@ -225,6 +225,9 @@ impl Machine {
         let mut args = [base, vec![key.clone(), link.encode().into()].into()];
         self.call_library(access::CHECK_NEW, &mut args).map(drop)?;
         let code = if link.is_field { format!("a.{key} = c") } else { "a[b] = c".to_owned() };
-        self.update(&code, vec![args[0].take(), key, value])
+        // Rhai blames the index where a range cannot be written to, and otherwise the assignment.
+        let is_range = args[0].is::<std::ops::Range<i64>>() || args[0].is::<std::ops::RangeInclusive<i64>>();
+        let written = self.update(&code, vec![args[0].take(), key, value]);
+        written.map_err(|error| if is_range { error.at(link.site) } else { error })
     }
 }

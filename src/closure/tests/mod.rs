@@ -273,6 +273,15 @@ fn tables_of_closures_are_compiled() {
     assert!(runtime.refusals().is_empty());
 }
 
+#[test]
+fn a_write_into_a_range_fails_where_it_does_in_the_interpreter() {
+    let (closures, records) = load("capture(|x| { x[0] = 1; x });\n[1..3, 1..=3, \"a\", blob(1), 1.5]").unwrap();
+    let steps = [Step { kind: StepKind::Map(closures[0].clone()), origin: Origin::default() }];
+    let [got, want] = [true, false].map(|compile| run_steps(&Runtime::new(compile), &steps, records.items()));
+    assert!(want[0].starts_with("error"), "{want:?}");
+    assert_eq!(got, want);
+}
+
 /// Each twin must give what Rhai's own function gives, or decline.
 #[test]
 fn twins_match_rhai() {
