@@ -24,21 +24,14 @@ const SECTION_RECORDS: f64 = 65_536.0;
 const MAX_SECTIONS: f64 = 256.0;
 const BLOCK_RECORDS: f64 = 1024.0;
 
-/// The keys at which a sort's input is cut.
-#[derive(Default)]
-struct Cuts {
-    partitions: Rows,
-    /// Those and more; or none, if the partitions are small enough as they are.
-    sections: Rows,
-}
-
 impl Call<'_> {
     /// Starts a job to sample the keys, unless there is to be only one partition.
     pub fn sort_by_key(&self, rdd: &Rdd, ascending: bool, partitions: Option<usize>) -> Result<Rdd> {
         let partitions = partitions.map_or_else(|| rdd.partitions(), Ok)?;
-        let cuts = self.sample_cuts(rdd, partitions)?;
+        let (bounds, sketches) = self.sample_bounds(rdd, partitions)?;
+        let sections = self.sections(&sketches, &bounds)?;
         let ranges = |bounds: Rows| Partitioner::Range { bounds: bounds.into_owned(), ascending };
-        let (partitioner, sections) = (ranges(cuts.partitions), Some(cuts.sections).filter(|cuts| !cuts.is_empty()));
+        let partitioner = ranges(bounds);
         let shuffle = Shuffle { sections: sections.map(ranges), ..self.new_shuffle(&partitioner) };
         let dependency = Dependency { rdd: rdd.clone(), shuffle: Some(Arc::new(shuffle)) };
         Ok(self.placed("ShuffledRDD", Op::Sort { ascending }, vec![dependency], partitioner))
@@ -55,12 +48,13 @@ impl Call<'_> {
 
     /// Ranges that hold about as many of the RDD's keys as each other.
     pub fn range_partitioner(&self, rdd: &Rdd, ascending: bool, partitions: usize) -> Result<Partitioner> {
-        Ok(Partitioner::Range { bounds: self.sample_cuts(rdd, partitions)?.partitions.into_owned(), ascending })
+        Ok(Partitioner::Range { bounds: self.sample_bounds(rdd, partitions)?.0.into_owned(), ascending })
     }
 
-    fn sample_cuts(&self, rdd: &Rdd, partitions: usize) -> Result<Cuts> {
+    /// The bounds between the partitions, and the sketches that they were chosen from.
+    fn sample_bounds(&self, rdd: &Rdd, partitions: usize) -> Result<(Rows, Vec<Owned>)> {
         if partitions <= 1 {
-            return Ok(Cuts::default());
+            return Ok(Default::default());
         }
         let wanted = (SAMPLE_PER_PARTITION * partitions as f64).min(MAX_SAMPLE);
         let size = (OVERSAMPLING * wanted / rdd.partitions()?.max(1) as f64).ceil() as usize;
@@ -85,21 +79,21 @@ impl Call<'_> {
         }
         weighted.extend(items(&resampled).map(|key| (key, (1.0 / fraction) as f32)));
         let weighted = self.sorted(weighted, |(key, _)| *key, true)?;
-        let partitions = bounds(&weighted, partitions.min(weighted.len()));
-        Ok(Cuts { sections: self.sections(&sketches, &partitions)?, partitions })
+        Ok((bounds(&weighted, partitions.min(weighted.len())), sketches))
     }
 
-    fn sections(&self, sketches: &[Owned], partitions: &Rows) -> Result<Rows> {
+    /// The bounds of `partitions` and more, unless the partitions are small enough as they are.
+    fn sections(&self, sketches: &[Owned], partitions: &Rows) -> Result<Option<Rows>> {
         let (records, maps) = (items(sketches).map(count).sum::<f64>(), sketches.len() as f64);
         let wanted = (records / SECTION_RECORDS).min(records / maps / BLOCK_RECORDS).min(MAX_SECTIONS) as usize;
         if wanted <= partitions.len() + 1 {
-            return Ok(Rows::new());
+            return Ok(None);
         }
         let spaced = items(sketches).flat_map(|sketch| weighted_keys(sketch, 2)).collect();
         let finer = bounds(&self.sorted(spaced, |(key, _)| *key, true)?, wanted);
         let mut all = self.sorted([finer.as_slice(), partitions.as_slice()].concat(), |key| *key, true)?;
         all.dedup();
-        Ok(all.into_iter().collect())
+        Ok(Some(all.into_iter().collect()))
     }
 
     /// The `n` records with the largest keys, or the smallest, best first.

@@ -36,6 +36,7 @@ pub fn within_budget<R>(bytes: usize, allocate: impl FnOnce() -> R) -> R {
 #[derive(Debug)]
 pub struct Budget {
     limit: usize,
+    /// The most that one operator may hold.
     share: usize,
     used: AtomicUsize,
     /// The part of `used` that running operators hold, and that eviction cannot free.
@@ -55,11 +56,6 @@ impl Budget {
 
     pub fn limit(&self) -> usize {
         self.limit
-    }
-
-    /// The most that one operator may hold.
-    pub fn share(&self) -> usize {
-        self.share
     }
 
     /// The bytes leased now.

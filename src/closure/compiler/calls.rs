@@ -303,12 +303,10 @@ impl<'u> Compiler<'_, 'u> {
         };
         let on_array = |this: &mut Self| {
             // These only loop over their receiver, so a range need not become an array.
-            if matches!(receiver, Val::Range { .. })
-                && matches!(name, "map" | "filter" | "flat_map" | "foreach" | "some" | "all" | "find" | "find_map")
-            {
-                return run(this, "array", receiver.clone());
-            }
-            if receiver.is_abstract() && receiver.tag() == Some(Tag::Array) {
+            let only_loops =
+                matches!(name, "map" | "filter" | "flat_map" | "foreach" | "some" | "all" | "find" | "find_map");
+            let cannot_be_built = receiver.is_abstract() && receiver.tag() == Some(Tag::Array);
+            if cannot_be_built || (only_loops && matches!(receiver, Val::Range { .. })) {
                 return run(this, "array", receiver.clone());
             }
             let receiver = this.expanded(&receiver)?;
