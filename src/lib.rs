@@ -3,7 +3,6 @@
 //! `docs/architecture.md` maps the modules and says which may use which.
 
 pub mod api;
-pub mod closure;
 pub mod cluster;
 pub mod executor;
 pub mod io;

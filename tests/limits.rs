@@ -184,10 +184,7 @@ fn results_must_fit_the_budget() {
     for action in ["collect()", "take(9999999999)", "glom().count()"] {
         session.refuses(&format!("sc.range(0, 100000000000).{action}"), "--driver-memory");
     }
-    // These are small in a task, but take 100 MB as Rhai's maps.
-    for action in ["collect()", "aggregate([], |all, map| all + [map], |a, b| a + b)"] {
-        session.refuses(&format!("sc.range(0, 200000).map(|n| #{{n: n}}).{action}"), "--driver-memory");
-    }
+    session.refuses("sc.range(0, 3000000).aggregate([], |all, n| all + [#{n: n}], |a, b| a + b)", "--driver-memory");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Compiled closures against the interpreter. Each byte makes one choice in the generator of scripts.
 #![no_main]
 
-use ferro_shell::closure;
+use ferro_shell::lang::closure;
 use ferro_shell::lang::STACK_BYTES;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

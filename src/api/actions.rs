@@ -9,7 +9,7 @@ use rand::{Rng, SeedableRng};
 
 use super::call::{item, items, parts};
 use super::{Call, Result};
-use crate::closure::{Step, StepKind, not_a_pair};
+use crate::lang::closure::{Step, StepKind, not_a_pair};
 use crate::lang::{Closure, ScriptError};
 use crate::rdd::{Action, Combiner, Merge, Op, Partitioner, Rdd, Start};
 use crate::scheduler::Job;
@@ -18,8 +18,8 @@ use crate::value::{Owned, Rows, Value};
 /// Each scan of `take` reads at most this many times the partitions of those before it.
 const TAKE_GROWTH: usize = 4;
 
-/// Keys and their values, in the order in which the keys first came.
-pub type Entries = IndexMap<Owned, Owned, foldhash::fast::RandomState>;
+/// Arrays of `[key, value]` pairs.
+pub type Entries = Vec<Owned>;
 
 impl Call<'_> {
     pub fn count(&self, rdd: &Rdd) -> Result<i64> {
@@ -150,12 +150,10 @@ impl Call<'_> {
 
     /// The last value of a key wins.
     pub fn collect_as_map(&self, rdd: &Rdd) -> Result<Entries> {
-        self.collect(rdd)?.iter().flat_map(parts).map(|record| self.entry(&record)).collect()
-    }
-
-    fn entry(&self, record: &Owned) -> Result<(Owned, Owned)> {
-        record.get().as_pair().ok_or_else(|| not_a_pair(record.get(), &self.origin))?;
-        Ok((Owned::new(item(record.get(), 0)), record.part(|pair| item(pair, 1))))
+        let arrays = self.collect(rdd)?;
+        let misfit =
+            items(&arrays).find(|record| record.as_pair().is_none()).map(|record| not_a_pair(record, &self.origin));
+        misfit.map_or(Ok(arrays), Err)
     }
 
     pub fn count_by_key(&self, rdd: &Rdd) -> Result<Entries> {
@@ -173,7 +171,11 @@ impl Call<'_> {
         let mut groups: IndexMap<Value, Vec<Value>, foldhash::fast::RandomState> = IndexMap::default();
         items(&partial).for_each(|pair| groups.entry(item(pair, 0)).or_default().push(item(pair, 1)));
         let total = |values: Vec<Value>| self.merge(&merge, values.into_iter())?.ok_or_else(|| self.empty());
-        groups.into_iter().map(|(key, values)| Ok((Owned::new(key), total(values)?))).collect()
+        let mut pairs = Rows::new();
+        for (key, values) in groups {
+            pairs.push(Value::array(&[key, total(values)?.get()]));
+        }
+        Ok(vec![pairs.into_owned()])
     }
 
     /// The values of one key. With a partitioner, only the partition that can hold it is computed.

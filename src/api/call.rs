@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::{Result, SparkContext};
-use crate::closure::{Origin, Step, StepKind};
 use crate::executor;
 use crate::lang::ScriptError;
+use crate::lang::closure::{Origin, Step, StepKind};
 use crate::rdd::{Action, Combiner, Dependency, Layout, Merge, Op, Partitioner, Rdd, Recipe, Shuffle};
 use crate::scheduler::Job;
 use crate::value::{Owned, Value};

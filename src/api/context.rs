@@ -10,9 +10,9 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
 
 use super::{Call, Conf, Master, Result};
-use crate::closure::{Origin, Runtime};
 use crate::cluster::{ClusterBackend, ClusterConfig};
 use crate::executor::{Backend, LocalBackend, LocalConfig};
+use crate::lang::closure::{Origin, Runtime};
 use crate::lang::{
     Accumulator, AccumulatorKind, Broadcast, Closure, Console, Interrupt, Site, Sources, WeakAccumulator,
 };

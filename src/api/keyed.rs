@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::{Call, Result};
-use crate::closure::StepKind;
 use crate::executor;
 use crate::lang::Closure;
+use crate::lang::closure::StepKind;
 use crate::rdd::{Combiner, Dependency, Merge, Op, Partitioner, Rdd, Start};
 use crate::value::Value;
 

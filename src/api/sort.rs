@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::call::{item, items};
 use super::{Call, Result};
-use crate::closure::StepKind;
+use crate::lang::closure::StepKind;
 use crate::lang::{Closure, ScriptError};
 use crate::rdd::{Action, Dependency, Op, Partitioner, Rdd, Shuffle};
 use crate::scheduler::Job;

@@ -4,8 +4,9 @@ use super::fold::{Merger, Total};
 use super::pipeline::Task;
 use super::stream::{Flow, Source, Stop};
 use super::{sample, sort, statistics};
-use crate::closure::{Batch, Origin};
 use crate::io::PartWriter;
+use crate::lang::ScriptError;
+use crate::lang::closure::{Batch, Origin};
 use crate::rdd::Action;
 use crate::storage::Lease;
 use crate::value::{Owned, Rows, Value};
@@ -87,12 +88,16 @@ impl Task<'_> {
 
     /// The first `most` records as an array for the driver.
     pub fn collect(&self, most: usize, origin: &Origin, lease: &mut Lease, input: &mut Source) -> Flow<Owned> {
-        let (mut rows, mut on_driver) = (Rows::new(), 0);
+        let mut rows = Rows::new();
         let mut keep = |batch: &[Value]| {
             let batch = &batch[..batch.len().min(most - rows.len())];
             rows.extend(batch);
-            on_driver += batch.iter().map(|record| record.dynamic_bytes()).sum::<usize>();
-            self.hold_result(lease, rows.bytes() + on_driver, origin)?;
+            let copies = &rows.as_slice()[rows.len() - batch.len()..];
+            copies
+                .iter()
+                .try_for_each(|record| record.check_depth())
+                .map_err(|error| ScriptError::from(error).at(origin.site))?;
+            self.hold_result(lease, rows.bytes() + size_of_val(rows.as_slice()), origin)?;
             if rows.len() == most { Err(Stop::Enough) } else { Ok(()) }
         };
         match if most == 0 { Ok(()) } else { input(&mut keep) } {

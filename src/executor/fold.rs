@@ -4,8 +4,8 @@ use std::cmp::Ordering;
 
 use super::statistics::number;
 use super::stream::{failure, unsortable};
-use crate::closure::{Callable, Origin, Runtime, Slots};
 use crate::lang::ScriptError;
+use crate::lang::closure::{Callable, Origin, Runtime, Slots};
 use crate::rdd::Merge;
 use crate::value::{Owned, Value};
 

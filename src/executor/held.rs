@@ -5,7 +5,7 @@ use std::mem::take;
 
 use super::pipeline::Task;
 use super::stream::{Flow, Sink, Source, Stop};
-use crate::closure::{Origin, Pieces};
+use crate::lang::closure::{Origin, Pieces};
 use crate::storage::{Block, BlockWriter, Keep, Lease};
 use crate::value::{Arena, Rows, Value};
 

@@ -10,7 +10,7 @@ use parking_lot::{Condvar, Mutex};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::{Backend, Output, Stage, TaskEvent, TaskFailure, TaskId, TaskOutput, TaskSet, Worker};
-use crate::closure::Runtime;
+use crate::lang::closure::Runtime;
 use crate::lang::{Console, Interrupt, ScriptError};
 use crate::rdd::{RddId, ShuffleId};
 use crate::storage::{Budget, CachedPartition, Lease, ShuffleStore, Store, task_stack_bytes};

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::held::Held;
 use super::pipeline::{Part, Task};
 use super::stream::{Flow, Sink, Source, emit, emit_pairs, failure, pair};
-use crate::closure::{Callable, Origin, Pieces, items};
 use crate::lang::Closure;
+use crate::lang::closure::{Callable, Origin, Pieces, items};
 use crate::storage::BATCH;
 use crate::value::{Arena, Value};
 

@@ -3,8 +3,8 @@
 use super::pipeline::Task;
 use super::sort::Bounds;
 use super::stream::{Flow, Source, failure, pair, unsortable};
-use crate::closure::{Callable, Origin, Runtime};
 use crate::lang::ScriptError;
+use crate::lang::closure::{Callable, Origin, Runtime};
 use crate::rdd::{Partitioner, Shuffle};
 use crate::storage::{BlockWriter, Keep, KeyKinds, MapOutput, Parcel, StorageError};
 use crate::value::{Arena, Value};

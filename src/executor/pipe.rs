@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::pipeline::Task;
 use super::stream::{Flow, Sink, Source, emit, failure};
-use crate::closure::Origin;
+use crate::lang::closure::Origin;
 use crate::lang::{ScriptError, Stream};
 use crate::storage::Lease;
 use crate::value::Value;

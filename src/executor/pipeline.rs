@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering;
 
 use super::stream::{Flow, Sink, Source, Stop, emit, failure};
 use super::{Finished, Input, Output, PlanNode, Stage, TaskMetrics, TaskOutput, Worker, keyed, narrow, sort};
-use crate::closure::{Batch, Callable, Origin, Runtime, Step};
 use crate::io;
+use crate::lang::closure::{Batch, Callable, Origin, Runtime, Step};
 use crate::lang::{Closure, Console, Interrupt, ScriptError};
 use crate::rdd::{Action, Op, ShuffleId, slice};
 use crate::storage::{
@@ -97,7 +97,7 @@ impl<'t> Task<'t> {
             }
             Output::Result(action, origin) => {
                 let summary = self.summarise(action, origin, partition, &mut lease, &mut source)?;
-                self.hold_result(&mut lease, summary.bytes() + summary.get().dynamic_bytes(), origin)?;
+                self.hold_result(&mut lease, summary.bytes(), origin)?;
                 (summary, None)
             }
         };
@@ -288,7 +288,7 @@ impl<'t> Task<'t> {
 
     /// The number of records, if they come from a shuffle through operators that can neither change it nor fail.
     fn count_unread(&self, mut part: Part<'t>) -> Flow<Option<usize>> {
-        use crate::closure::StepKind::{Keys, Values};
+        use crate::lang::closure::StepKind::{Keys, Values};
         let (mut unpaired, mut sorted) = (false, false);
         loop {
             match &*part.node.op {
@@ -303,7 +303,7 @@ impl<'t> Task<'t> {
                 Input::Shuffle { id, maps } => {
                     let Fetched { blocks, keys } = self.fetch(id, maps, part.index)?;
                     let cannot_fail = match keys {
-                        Some(keys) => !sorted || keys.all_text().or(keys.all_numbers()).is_some(),
+                        Some(keys) => !sorted || keys.are_sortable(),
                         None => !sorted && !unpaired,
                     };
                     return Ok(cannot_fail.then(|| blocks.iter().map(|(_, parcel)| parcel.block.records()).sum()));

@@ -5,8 +5,8 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::Poisson;
 
 use super::stream::{Flow, Sink, Source, emit, failure, pair};
-use crate::closure::Origin;
 use crate::lang::ScriptError;
+use crate::lang::closure::Origin;
 use crate::rdd::Sampler;
 use crate::value::{Owned, Rows, Value};
 

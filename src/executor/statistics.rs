@@ -1,8 +1,8 @@
 //! Summaries of a partition's numbers, and of how many distinct records it has.
 
 use super::stream::{Flow, Source, failure};
-use crate::closure::Origin;
 use crate::lang::ScriptError;
+use crate::lang::closure::Origin;
 use crate::value::{Owned, Tag, Value};
 
 #[inline]

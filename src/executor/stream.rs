@@ -1,8 +1,8 @@
 //! What operators share: how records are passed on, and why a stream of them ends early.
 
-use crate::closure::{Origin, not_a_pair};
 use crate::io::IoError;
 use crate::lang::ScriptError;
+use crate::lang::closure::{Origin, not_a_pair};
 use crate::storage::{BATCH, LostOutput, StorageError};
 use crate::value::{Value, ValueError};
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::closure::Origin;
+use crate::lang::closure::Origin;
 use crate::lang::{AccumulatorUpdate, ScriptError};
 use crate::rdd::{Action, Op, RddId, Shuffle, ShuffleId, StorageLevel};
 use crate::storage::CachedPartition;

@@ -16,9 +16,7 @@ fn ends(value: Value) -> u8 {
     let of_text = |text: &str| text.bytes().next().unwrap_or(0) ^ text.bytes().next_back().unwrap_or(0);
     let items = match value.view() {
         View::Str(text) => return of_text(text),
-        View::Array(items) => items,
-        View::Map(fields) => fields.values,
-        _ => return 0,
+        _ => value.children(),
     };
     let (Some(first), Some(last)) = (items.first(), items.last()) else { return 0 };
     first.tag() as u8 ^ last.as_str().map_or(0, of_text)

@@ -8,10 +8,10 @@ use std::time::Instant;
 use super::pipeline::Task;
 use super::stream::{Flow, Stop};
 use super::{Output, TaskFailure, TaskMetrics, TaskOutput, TaskSet};
-use crate::closure::Runtime;
+use crate::lang::closure::Runtime;
 use crate::lang::{Console, ErrorKind, Interrupt, ScriptError, Stream, TaskInfo, TaskScope};
 use crate::storage::{Lease, LostOutput, MapOutput, ShuffleSource, Store};
-use crate::value::cancellable;
+use crate::value::{Abandoned, cancellable};
 
 /// How often a task starts over because a cached or spilled block is damaged.
 const MAX_RESTARTS: usize = 3;
@@ -103,6 +103,9 @@ impl Worker {
 
 fn without_panics<T>(work: impl FnOnce() -> Flow<T>) -> Flow<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        if let Some(cause) = panic.downcast_ref::<Abandoned>() {
+            return Err(ScriptError::from(cause).into());
+        }
         let text = panic.downcast_ref::<&str>().copied().or_else(|| panic.downcast_ref::<String>().map(String::as_str));
         let error = ScriptError::new(format!("internal error in a task: {}", text.unwrap_or("no message")));
         Err(error.help("this is a fault in ferro-shell, not in the script; please report it").into())

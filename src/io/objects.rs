@@ -12,7 +12,8 @@ use super::{BATCH, IoError, MAX_WHOLE_BYTES, Sink, Stop, flush};
 use crate::value::{Arena, Packed, wire};
 
 pub(super) const MAGIC: &[u8; 8] = b"\x89FERRO\r\n";
-const VERSION: u32 = 1;
+/// Version 1 is the same without dates and timestamps.
+const VERSION: u32 = 2;
 const FILE_HEAD: u64 = 12;
 const FRAME_HEAD: u64 = 8;
 pub(super) const LAST_FRAME: [u8; FRAME_HEAD as usize] = [0; _];
@@ -47,10 +48,12 @@ pub(super) fn open(input: &Input) -> Result<Box<dyn Read>, IoError> {
         return Err(IoError::new("this is not a ferro-shell object file").help(help).in_file(&input.path));
     }
     match word(input, &mut stream)? {
-        VERSION => Ok(stream),
-        other => Err(IoError::new(format!("the object file has format version {other}; this release reads {VERSION}"))
-            .help("open it with the release that wrote it, or a later one; failing that, it is damaged")
-            .in_file(&input.path)),
+        1..=VERSION => Ok(stream),
+        other => {
+            Err(IoError::new(format!("the object file has format version {other}; this release reads 1 to {VERSION}"))
+                .help("open it with the release that wrote it, or a later one; failing that, it is damaged")
+                .in_file(&input.path))
+        }
     }
 }
 

@@ -108,7 +108,7 @@ fn column_types(types: Value) -> Option<Vec<(String, ColumnType)>> {
         };
         Some((name.as_str()?.to_owned(), kind))
     };
-    types.entries()?.into_iter().map(entry).collect()
+    types.as_fields()?.iter().map(entry).collect()
 }
 
 /// How to save.
@@ -170,7 +170,11 @@ impl<'a> Given<'a> {
                 _ => format!("its options are {}", known.join(", ")),
             }))
         };
-        let Some(entries) = options.entries().or_else(|| options.is_unit().then(Vec::new)) else {
+        let Some(entries) = options
+            .as_fields()
+            .map(|fields| Vec::from_iter(fields.iter()))
+            .or_else(|| options.is_unit().then(Vec::new))
+        else {
             return refuse(format!("{method} takes its options as a map, #{{…}}, not {}", options.described()));
         };
         match entries.iter().find(|(key, _)| !key.as_str().is_some_and(|key| known.contains(&key))) {

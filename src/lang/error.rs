@@ -2,11 +2,15 @@
 
 use std::ops::{Deref, DerefMut};
 
-use rhai::{Dynamic, EvalAltResult, Position};
 use serde::{Deserialize, Serialize};
 
 use super::Site;
-use crate::value::{Owned, ValueError};
+use crate::value::{Abandoned, Owned, Value, ValueError};
+
+/// How deeply calls may nest.
+pub const MAX_CALL_DEPTH: usize = 10_000;
+/// The most callers that an error lists.
+const LISTED_CALLERS: usize = 8;
 
 /// A failure with its place in the source. Boxed, so that results stay small.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
@@ -35,6 +39,10 @@ pub struct Failure {
 pub enum ErrorKind {
     Syntax,
     Runtime,
+    Arithmetic,
+    OutOfBounds,
+    /// `catch` does not stop it, since there may be no stack left to run a handler on.
+    TooMuchRecursion,
     UnknownVariable(String),
     /// No function of this name takes arguments of these types. A method's receiver comes first.
     UnknownFunction {
@@ -49,6 +57,8 @@ pub enum ErrorKind {
     },
     /// The script's own `throw`.
     Thrown(Owned),
+    /// A bare `throw`, on its way to the handler that it stands in.
+    Rethrown,
     /// Ctrl-C, or a cancelled task. `catch` does not stop it.
     Interrupted,
     /// `exit(status)`, or a closed stdout. `catch` does not stop it.
@@ -69,6 +79,51 @@ impl ScriptError {
         Self::of(ErrorKind::Interrupted, "interrupted")
     }
 
+    pub fn too_much_recursion() -> Self {
+        Self::of(ErrorKind::TooMuchRecursion, "too much recursion")
+            .help(format!("calls nest at most {MAX_CALL_DEPTH} deep; is a base case missing?"))
+    }
+
+    /// What `throw` makes of a value.
+    pub fn thrown(value: Value) -> Self {
+        let message = value.as_str().map_or_else(|| format!("thrown: {}", value.brief()), str::to_owned);
+        Self::of(ErrorKind::Thrown(Owned::new(value)), message)
+    }
+
+    /// No function of this name takes these arguments.
+    #[cold]
+    pub fn unknown_function(name: &str, args: &[Value]) -> Self {
+        let arguments: Vec<_> = args.iter().map(|arg| arg.type_name().to_owned()).collect();
+        let message = match arguments.as_slice() {
+            [left, right] if !name.starts_with(char::is_alphabetic) => {
+                format!("there is no operator {left} {name} {right}")
+            }
+            _ => format!("Function not found: {name}({})", arguments.join(", ")),
+        };
+        let error = Self::of(ErrorKind::UnknownFunction { name: name.to_owned(), arguments }, message);
+        if args.iter().any(|arg| arg.is_unit()) { error.about_a_missing_value() } else { error }
+    }
+
+    pub(super) fn about_a_missing_value(self) -> Self {
+        self.help("() is a missing value: test it with `!= ()`, or give a default with `??`")
+    }
+
+    /// Notes that the failed code was called from `site`. The library's own code takes its caller's place.
+    pub fn called_from(mut self, site: Site) -> Self {
+        if !site.is_in_source() {
+            return self;
+        }
+        match self.site {
+            Some(own) if own.is_in_source() => {
+                if own != site && self.callers.len() < LISTED_CALLERS && self.callers.last() != Some(&site) {
+                    self.callers.push(site);
+                }
+            }
+            _ => self.site = Some(site),
+        }
+        self
+    }
+
     pub fn help(mut self, help: impl Into<String>) -> Self {
         self.help = Some(help.into());
         self
@@ -85,9 +140,18 @@ impl ScriptError {
         self
     }
 
-    /// Whether `try`/`catch` can stop it.
-    pub fn is_catchable(&self) -> bool {
+    /// Whether the script is at fault, rather than asked to stop.
+    pub fn is_failure(&self) -> bool {
         !matches!(self.kind, ErrorKind::Interrupted | ErrorKind::Exit(_))
+    }
+
+    /// Whether `try`/`catch` can stop it. A job that recursed too deeply has failed like any other.
+    pub fn is_catchable(&self) -> bool {
+        match self.kind {
+            ErrorKind::TooMuchRecursion => self.record.is_some(),
+            ErrorKind::Rethrown => false,
+            _ => self.is_failure(),
+        }
     }
 }
 
@@ -111,10 +175,14 @@ impl From<ValueError> for ScriptError {
     }
 }
 
-/// Lets a function registered with Rhai use `?`. The error comes out of the evaluation whole.
-impl From<ScriptError> for Box<EvalAltResult> {
-    fn from(error: ScriptError) -> Self {
-        let wrap = if error.is_catchable() { EvalAltResult::ErrorRuntime } else { EvalAltResult::ErrorTerminated };
-        Box::new(wrap(Dynamic::from(error), Position::NONE))
+impl From<&Abandoned> for ScriptError {
+    fn from(cause: &Abandoned) -> Self {
+        match cause {
+            Abandoned::Cancelled => Self::interrupted(),
+            Abandoned::OutOfMemory(bytes) => {
+                Self::new(format!("out of memory: there is no room for {}", bytesize::ByteSize(*bytes as u64)))
+                    .help("keep large data in an RDD, which can spill to disk")
+            }
+        }
     }
 }

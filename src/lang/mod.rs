@@ -1,41 +1,31 @@
-//! Rhai as we run it: line breaks, the rewrite of silent mistakes, the added library, and captures.
+//! The language: Rhai's syntax, with rules of our own, over our own values.
 //!
-//! Text is parsed by Rhai, copied into a [`tree`], and rewritten. The interpreter gets that tree back as Rhai text,
-//! and the closure compiler reads it directly.
+//! Text goes through `syntax` to a tree, and through `rules`. The `evaluator` runs that tree, and the `compiler` turns
+//! its hot parts and tasks' closures into machine code. Both call the `runtime` for what each operation means, and
+//! that calls the `library`. A `session` holds the driver's variables, and `closure` is what tasks are given.
 
-mod access;
-mod capture;
-pub mod compare;
-mod context;
-mod emit;
+pub mod closure;
+mod compiler;
 mod error;
-mod functions;
-pub mod growth;
-pub mod library;
-mod lines;
-mod machine;
-mod parse;
-mod rewrite;
-mod scan;
+mod evaluator;
+mod library;
+mod rules;
+mod runtime;
 mod session;
-mod shared;
 mod source;
-mod translate;
-pub mod tree;
+mod syntax;
+#[cfg(any(test, fuzzing))]
+mod tests;
 
-pub use access::Link;
-pub use capture::{Callback, Captured, Closure, Code};
-pub use context::{Chance, Console, Interrupt, STACK_BYTES, Stream, TaskInfo, TaskScope, interrupt, print};
-pub use error::{ErrorKind, Failure, ScriptError};
-pub use functions::Functions;
-pub use library::{Entry, as_array, entries as library};
-pub use lines::{Statements, split};
-pub use machine::{Machine, STACK_RESERVE};
-pub use rewrite::{changes_receiver, names_a_position};
-pub use scan::{KEYWORDS, Token, TokenKind, scan};
-pub use session::{Bridge, Outcome, Session};
-pub use shared::{
-    Accumulator, AccumulatorKind, AccumulatorUpdate, Broadcast, TaskContext, WeakAccumulator, WeakBroadcast,
+pub use closure::Closure;
+pub use error::{ErrorKind, Failure, MAX_CALL_DEPTH, ScriptError};
+pub use library::{Entry, entries as library, parse_iso};
+pub use runtime::{
+    Accumulator, AccumulatorKind, AccumulatorUpdate, Broadcast, Caller, Console, Host, Interrupt, STACK_BYTES, Stream,
+    TaskContext, TaskInfo, TaskScope, WeakAccumulator, WeakBroadcast, as_array, interrupt, print,
 };
+pub use session::{Outcome, Session};
 pub use source::{Site, Source, SourceId, Sources};
-pub use translate::MAX_CALL_DEPTH;
+pub use syntax::{KEYWORDS, Statements, Token, TokenKind, scan, split};
+#[cfg(fuzzing)]
+pub use tests::fuzz;

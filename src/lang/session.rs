@@ -1,151 +1,143 @@
-//! The driver's interpreter: variables and `fn`s that last from one statement to the next.
+//! The driver's variables and `fn`s, which last from one statement to the next.
+
+#![allow(unsafe_code, reason = "keeps values beside the arena that they borrow")]
 
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
-use rhai::{Dynamic, Engine, FnPtr, ModuleResolver, NativeCallContext, Position, Scope};
+use super::evaluator::{Completion, Scope, Statement, Variable};
+use super::runtime::context::{CONTEXT, Context, Random};
+use super::runtime::{Caller, Program};
+use super::syntax::tree::{Expr, Function, Kind, Name, Usage};
+use super::syntax::{Parsed, Sites, parse};
+use super::{Console, Host, Interrupt, ScriptError, Site, SourceId, Sources, compiler, rules, split};
+use crate::value::{Abandoned, Arena, Owned, Region, Value, cancellable};
 
-use super::context::{CONTEXT, Chance, Context};
-use super::machine::{Machine, SharedProgram};
-use super::parse::{Parsed, parse};
-use super::tree::{Expr, Function, Kind};
-use super::{Closure, Console, Interrupt, ScriptError, Site, SourceId, Sources, capture, rewrite, split};
+/// Between statements, collecting garbage may take one part of the time in this many.
+const COLLECTING_SHARE: u32 = 20;
 
 /// What a statement did.
 #[derive(Debug)]
 pub enum Outcome {
-    /// `()` for a statement without a value.
-    Value(Dynamic),
-    /// `let` or `const` bound this name.
-    Bound(String),
-    /// This variable was assigned to as a whole.
-    Assigned(String),
+    /// It has a value, perhaps `()`, which is [`Session::result`] until the next one runs.
+    Value,
+    /// These variables were declared, or one was assigned to as a whole.
+    Bound(Vec<String>),
     /// A `fn` was defined, given as `f(a, b)`.
     Defined(String),
-    /// `return` outside any function, which ends a script.
-    Returned(Dynamic),
-}
-
-/// Lets a function that is registered with Rhai see where it was called, and capture closures.
-#[derive(Clone)]
-pub struct Bridge {
-    program: SharedProgram,
-    sources: Sources,
-    next_seed: Arc<AtomicU64>,
-}
-
-impl Bridge {
-    pub fn site(&self, context: &NativeCallContext) -> Site {
-        self.program.0.read().positions.site(context.call_position()).unwrap_or_default()
-    }
-
-    pub fn sources(&self) -> &Sources {
-        &self.sources
-    }
-
-    /// Fixes the values and `fn`s that a closure uses. Refuses one that could not work in a task.
-    pub fn capture(&self, context: &NativeCallContext, pointer: &FnPtr) -> Result<Arc<Closure>, ScriptError> {
-        let seed = self.next_seed.fetch_add(0x9e37_79b9_7f4a_7c15, Ordering::Relaxed);
-        capture::capture(&self.program.0.read(), context, pointer, seed).map(Arc::new)
-    }
+    /// `return` outside any function, which ends a script. Its value is the result.
+    Returned,
 }
 
 pub struct Session {
-    machine: Machine,
+    // These borrow from the arena, and are the roots of its collections.
     scope: Scope<'static>,
-    bridge: Bridge,
+    result: Value<'static>,
+    program: Program,
+    arena: Box<Arena>,
+    sources: Sources,
     console: Arc<dyn Console>,
-    interrupt: Interrupt,
-    chance: Chance,
-    /// The `fn`s as they were written. What the rewrite makes of a call depends on which `fn`s exist.
-    written: Vec<Function>,
+    random: Random,
+    /// When the next collection between statements is due, however little garbage there seems to be.
+    tidy_at: Instant,
+    /// Set while a failure would end the process, so that a statement need not leave its variables whole.
+    pub is_failure_final: bool,
 }
 
 impl Session {
-    pub fn new(console: Arc<dyn Console>, interrupt: Interrupt, seed: u64, sources: Sources) -> Self {
-        let mut machine = Machine::new(interrupt.clone());
-        machine.engine.set_module_resolver(rhai::module_resolvers::FileModuleResolver::new());
-        machine.program.0.write().sources = Some(sources.clone());
-        let bridge = Bridge { program: machine.program.clone(), sources, next_seed: Arc::new(AtomicU64::new(seed)) };
-        let chance = Chance::new(!seed, 0);
-        Self { machine, scope: Scope::new(), bridge, console, interrupt, chance, written: Vec::new() }
-    }
-
-    pub fn engine_mut(&mut self) -> &mut Engine {
-        &mut self.machine.engine
-    }
-
-    pub fn bridge(&self) -> Bridge {
-        self.bridge.clone()
-    }
-
-    /// Makes a constant that every statement and `fn` sees.
-    pub fn set_global(&mut self, name: &str, value: Dynamic) {
-        self.machine.program.0.write().globals.insert(name.to_owned(), value);
-    }
-
-    /// Sets a variable, as `let` does.
-    pub fn bind(&mut self, name: &str, value: Dynamic) {
-        while self.scope.remove::<Dynamic>(name).is_some() {}
-        self.scope.push(name, value);
-    }
-
-    pub fn get(&self, name: &str) -> Option<Dynamic> {
-        self.with_value(name, Dynamic::clone)
-    }
-
-    /// Looks at a variable without copying it.
-    pub fn with_value<T>(&self, name: &str, look: impl FnOnce(&Dynamic) -> T) -> Option<T> {
-        match self.scope.get(name) {
-            Some(value) => value.read_lock::<Dynamic>().map(|value| look(&value)),
-            None => self.machine.program.0.read().globals.get(name).map(look),
+    /// Unless it may `compile`, all code is left to the evaluator.
+    pub fn new(console: Arc<dyn Console>, interrupt: Interrupt, seed: u64, sources: Sources, compile: bool) -> Self {
+        let mut program = Program::new(Arc::default(), interrupt, compile.then_some(compiler::HOT_AFTER));
+        program.sources = Some(sources.clone());
+        program.next_seed.set(seed);
+        let (scope, result, arena, random) = (Vec::new(), Value::UNIT, Box::default(), Random::new(!seed, 0));
+        Self {
+            scope,
+            result,
+            program,
+            arena,
+            sources,
+            console,
+            random,
+            tidy_at: Instant::now(),
+            is_failure_final: false,
         }
     }
 
-    /// Every name that has a value, with the value's type.
-    pub fn variables(&self) -> Vec<(String, String)> {
-        let program = self.machine.program.0.read();
-        let globals = program.globals.iter().filter(|(name, _)| !self.scope.contains(name));
-        let all = globals
-            .map(|(name, value)| (name.as_str(), value))
-            .chain(self.scope.iter_raw().map(|(name, _, value)| (name, value)));
-        all.map(|(name, value)| (name.to_owned(), self.type_name(value))).collect()
+    #[cfg(any(test, fuzzing))]
+    pub(super) fn compile_after(&mut self, turns: usize) {
+        self.program.hot_after = Some(turns);
+    }
+
+    pub fn add_host(&mut self, host: impl Host + 'static) {
+        self.program.hosts.push(Box::new(host));
+    }
+
+    fn arena(&self) -> &'static Arena {
+        // SAFETY: it is boxed, and dropped after all that borrows it. No value leaves the session for longer than `self`.
+        unsafe { &*std::ptr::from_ref(&*self.arena) }
+    }
+
+    /// Makes a constant that every statement and `fn` sees.
+    pub fn set_global(&mut self, name: &str, value: Owned) {
+        let cell = self.arena().cell(self.arena().adopt(value)).retain();
+        self.program.change_environment(|all| all.globals.insert(name.into(), cell));
+    }
+
+    /// The value of the last statement.
+    pub fn result(&self) -> Value<'_> {
+        self.result
+    }
+
+    /// Makes the result a variable, as `let` does.
+    pub fn bind_result(&mut self, name: &str) {
+        self.scope.push(Variable::new(self.arena(), name.into(), self.result, false));
+        self.drop_shadowed(self.scope.len() - 1);
+    }
+
+    pub fn get(&self, name: &str) -> Option<Value<'_>> {
+        let name = Name::new(name);
+        let own = self.scope.iter().rfind(|variable| variable.name == name).map(Variable::get);
+        own.or_else(|| self.program.environment().globals.get(&name).map(|cell| cell.children()[0]))
+    }
+
+    /// Every name that has a value, with the value.
+    pub fn variables(&self) -> Vec<(&str, Value<'_>)> {
+        let environment = self.program.environment();
+        let is_visible = |name: &Name| name.text() == name.written() && !self.scope.iter().any(|own| own.name == *name);
+        let globals = environment
+            .globals
+            .iter()
+            .filter(|(name, _)| is_visible(name))
+            .map(|(name, cell)| (name.text(), cell.children()[0]));
+        globals.chain(self.scope.iter().map(|variable| (variable.name.text(), variable.get()))).collect()
     }
 
     /// Every `fn`, with its parameters.
     pub fn functions(&self) -> Vec<(String, Vec<String>)> {
-        let params = |function: &Function| function.params.iter().map(ToString::to_string).collect();
-        self.written
-            .iter()
-            .map(|function| (function.name.as_deref().unwrap_or_default().to_owned(), params(function)))
+        let environment = self.program.environment();
+        let visible = environment.functions.iter().filter(|(name, _)| name.text() == name.written());
+        visible
+            .map(|(name, function)| (name.to_string(), function.params.iter().map(ToString::to_string).collect()))
             .collect()
     }
 
-    pub fn type_name(&self, value: &Dynamic) -> String {
-        self.machine.engine.map_type_name(value.type_name()).to_owned()
-    }
-
-    /// What `to_debug` gives.
-    pub fn debug_text(&self, value: &Dynamic) -> String {
-        let text = self.machine.call_library("to_debug", &mut [value.flatten_clone()]);
-        text.map_or_else(|_| format!("{value:?}"), |text| text.to_string())
-    }
-
-    fn parse(&self, source: SourceId, span: Range<usize>) -> Result<Parsed, ScriptError> {
-        let found = self.bridge.sources.get(source).ok_or_else(|| ScriptError::new("the source is unknown"))?;
-        parse(source, &found.text, span)
+    fn parse(&self, id: SourceId, span: Range<usize>) -> Result<Parsed, ScriptError> {
+        let source = self.sources.get(id).ok_or_else(|| ScriptError::new("the source is unknown"))?;
+        parse(Sites::In(id, &source), &source.text, span)
     }
 
     /// Reports the first syntax error of a source, without running any of it.
     pub fn check(&self, source: SourceId) -> Result<(), ScriptError> {
-        let text = self.bridge.sources.get(source);
+        let text = self.sources.get(source);
         text.iter().flat_map(|found| split(&found.text).spans).try_for_each(|span| self.parse(source, span).map(drop))
     }
 
     /// Defines each `fn` of a file as the file first does, so that it can be called from above.
     pub fn declare_functions(&mut self, source: SourceId) {
-        let Some(found) = self.bridge.sources.get(source) else { return };
+        let Some(found) = self.sources.get(source) else { return };
         let is_fn =
             |span: &Range<usize>| ["fn", "private"].iter().any(|word| found.text[span.clone()].starts_with(word));
         let mut first: Vec<Function> = Vec::new();
@@ -159,101 +151,104 @@ impl Session {
                 .find(|function| !first.iter().any(|known| known.has_signature_of(function)));
             first.extend(new);
         }
-        drop(self.define(first));
+        self.define(first);
     }
 
-    fn define(&mut self, new: Vec<Function>) -> Result<(), ScriptError> {
-        let names: Vec<_> = new.iter().filter_map(|function| function.name.clone()).collect();
-        let mentions_new = |function: &Function| {
-            function.body.any(|expr| matches!(&expr.kind, Kind::Call(call) if names.contains(&call.name)))
-        };
-        self.written.retain(|known| !new.iter().any(|function| function.has_signature_of(known)));
-        let mut stale: Vec<Function> = self.written.iter().filter(|known| mentions_new(known)).cloned().collect();
-        stale.extend(new.iter().cloned());
-        self.written.extend(new);
-        {
-            let functions = &mut self.machine.program.0.write().functions;
-            stale.iter().for_each(|function| functions.define(Arc::new(function.clone())));
-            for function in &mut stale {
-                rewrite::function(function, functions);
-                functions.define(Arc::new(function.clone()));
-            }
+    fn define(&mut self, functions: Vec<Function>) {
+        for function in functions.into_iter().map(|written| Arc::new(rules::function(written, None))) {
+            function
+                .name
+                .into_iter()
+                .for_each(|name| self.program.change_environment(|all| all.functions.define(name, function.clone())));
         }
-        stale.iter().try_for_each(|function| self.machine.load(function))
     }
 
     /// Runs one statement, as [`split`] found it.
     pub fn eval(&mut self, source: SourceId, statement: Range<usize>) -> Result<Outcome, ScriptError> {
-        let (console, interrupt, chance) =
-            (Some(self.console.clone()), self.interrupt.clone(), Some(self.chance.clone()));
-        CONTEXT.set(Context { console, interrupt, chance, ..Context::default() });
-        let start = Site { source, offset: statement.start as u32 };
-        let Parsed { statements, functions } = self.parse(source, statement)?;
-        let mut outcome = Outcome::Value(Dynamic::UNIT);
-        if let Some(function) = functions.last() {
-            let name = function.name.as_deref().unwrap_or_default();
-            outcome = Outcome::Defined(format!("{name}({})", function.params.join(", ")));
-            self.define(functions)?;
-        }
-        for mut statement in statements {
-            rewrite::statement(&mut statement, &self.machine.program.0.read().functions);
-            outcome = self.run(statement).map_err(|error| error.at(start))?;
+        let (console, interrupt, random) =
+            (Some(self.console.clone()), self.program.interrupt.clone(), Some(self.random.clone()));
+        CONTEXT.set(Context { console, interrupt, random, ..Context::default() });
+        self.program.measure_stack();
+        let start = Site::new(source, statement.start);
+        let Parsed { statements, functions, .. } = self.parse(source, statement)?;
+        let signature = |function: &Function| {
+            let params: Vec<_> = function.params.iter().map(ToString::to_string).collect();
+            format!("{}({})", function.name.map_or("", Name::text), params.join(", "))
+        };
+        let mut outcome = functions.last().map(signature).map_or(Outcome::Value, Outcome::Defined);
+        self.define(functions);
+        self.result = Value::UNIT;
+        for statement in statements {
+            // Assigning `()` is how users free memory.
+            let frees = matches!(&statement.kind, Kind::Assign { value, .. } if matches!(value.kind, Kind::Const(c) if c.get().is_unit()));
+            let result = self.run(statement);
+            self.tidy(frees || result.is_err());
+            outcome = result.map_err(|error| error.at(start))?;
         }
         Ok(outcome)
     }
 
-    fn run(&mut self, statement: Expr) -> Result<Outcome, ScriptError> {
-        let site = statement.site;
-        let (code, binding) = match statement.kind {
-            Kind::Let { name, value, is_const } => (*value, Some((name, is_const))),
-            Kind::Import { path, alias } => return self.import(&path, &alias),
-            _ => (statement, None),
-        };
-        let assigned = match &code.kind {
-            Kind::Assign { target, .. } if matches!(target.kind, Kind::Var(_)) => target.place_root().cloned(),
-            _ => None,
-        };
-        // Rhai gives a `return` like any other value, so the value of a statement that runs to its end is boxed.
-        fn returns(expr: &Expr) -> bool {
-            matches!(expr.kind, Kind::Return(_)) || expr.parts().into_iter().any(returns)
+    fn run(&mut self, code: Expr) -> Result<Outcome, ScriptError> {
+        let (site, declared, is_let) = (code.site, self.scope.len(), matches!(code.kind, Kind::Let { .. }));
+        let assigned =
+            if let Kind::Assign { target, .. } = &code.kind { target.as_var().map(|var| var.name) } else { None };
+        // SAFETY: the program is not replaced while the statement runs, and no value borrows from it for longer than we do.
+        let program = unsafe { &*std::ptr::from_ref(&self.program) };
+        let caller = Caller { arena: self.arena(), site, program, depth: 0 };
+        let statement =
+            Statement { code, usage: Usage::Dropped, namespace: None, is_failure_final: self.is_failure_final };
+        let work = AssertUnwindSafe(|| statement.run(caller, &mut self.scope, None));
+        let result = cancellable(&caller.program.interrupt, || catch_unwind(work)).unwrap_or_else(|payload| {
+            // Nothing is running any more.
+            self.program
+                .modules
+                .borrow_mut()
+                .iter_mut()
+                .filter(|module| module.is_running)
+                .for_each(|module| module.path.clear());
+            Err(payload.downcast_ref::<Abandoned>().map(ScriptError::from).unwrap_or_else(|| resume_unwind(payload)))
+        });
+        let completion = result.inspect_err(|_| self.scope.truncate(declared))?;
+        let names = self.scope[declared..].iter().map(|variable| variable.name.to_string()).collect();
+        for constant in self.scope[declared..].iter().filter(|variable| variable.is_const) {
+            self.program.change_environment(|all| all.globals.insert(constant.name, constant.cell.retain()));
         }
-        let value = if returns(&code) {
-            const FINISHED: &str = "__finished";
-            let flag = Box::new(Expr { kind: Kind::Var(FINISHED.into()), site });
-            let store =
-                Kind::Assign { target: flag, op: None, value: Box::new(Expr { kind: Kind::Array(vec![code]), site }) };
-            self.bind(FINISHED, Dynamic::UNIT);
-            let returned = self.machine.eval(&mut self.scope, &Expr { kind: store, site });
-            match self.scope.remove::<Dynamic>(FINISHED).and_then(|boxed| boxed.into_array().ok()?.pop()) {
-                Some(value) => value,
-                None => return returned.map(Outcome::Returned),
-            }
-        } else {
-            self.machine.eval(&mut self.scope, &code)?
-        };
-        Ok(match (binding, assigned) {
-            (Some((name, true)), _) => {
-                while self.scope.remove::<Dynamic>(&name).is_some() {}
-                self.scope.push_constant(&*name, value.clone());
-                self.set_global(&name, value);
-                Outcome::Bound(name.to_string())
-            }
-            (Some((name, false)), _) => {
-                self.bind(&name, value);
-                Outcome::Bound(name.to_string())
-            }
-            (None, Some(name)) => Outcome::Assigned(name.to_string()),
-            (None, None) => Outcome::Value(value),
+        self.drop_shadowed(declared);
+        let (Completion::Finished(value) | Completion::Returned(value)) = completion;
+        self.result = value;
+        Ok(match (completion, assigned) {
+            (Completion::Returned(_), _) => Outcome::Returned,
+            _ if is_let => Outcome::Bound(names),
+            (_, Some(name)) => Outcome::Bound(vec![name.to_string()]),
+            _ => Outcome::Value,
         })
     }
 
-    /// Rhai forgets an import with its statement, so the module is given to the engine for good.
-    fn import(&mut self, path: &Expr, alias: &str) -> Result<Outcome, ScriptError> {
-        let name = self.machine.eval(&mut self.scope, path)?.to_string();
-        let resolver = rhai::module_resolvers::FileModuleResolver::new();
-        let module = resolver.resolve(&self.machine.engine, None, &name, Position::NONE);
-        let module = module.map_err(|error| super::translate::plain(&error).at(path.site))?;
-        self.machine.engine.register_static_module(alias, module);
-        Ok(Outcome::Value(Dynamic::UNIT))
+    /// Ends the variables whose names those from `first_new` on have taken.
+    fn drop_shadowed(&mut self, first_new: usize) {
+        for new in self.scope.split_off(first_new) {
+            self.scope.extract_if(.., |old| old.name == new.name).for_each(Variable::end);
+            self.scope.push(new);
+        }
+    }
+
+    /// Frees garbage between statements. That is done often, since an RDD's shuffles and caches go only with its handle.
+    fn tidy(&mut self, is_wanted: bool) {
+        let (arena, started) = (self.arena(), Instant::now());
+        let is_cheap = arena.level() < compiler::garbage_allowed(false);
+        if !(is_wanted || is_cheap || started >= self.tidy_at || arena.level() > arena.due_level(Region::default(), 0))
+        {
+            return;
+        }
+        let (scope, result) = (&mut self.scope, &raw mut self.result);
+        self.program.change_environment(|all| {
+            let cells = scope
+                .iter_mut()
+                .map(|variable| &raw mut variable.cell)
+                .chain(all.globals.values_mut().map(std::ptr::from_mut));
+            // SAFETY: no code is running, and these are all the values that the session keeps.
+            unsafe { arena.collect_garbage(Region::default(), cells.chain([result])) };
+        });
+        self.tidy_at = Instant::now() + started.elapsed().min(Duration::from_secs(1)) * COLLECTING_SHARE;
     }
 }

@@ -7,7 +7,7 @@ use hashbrown::HashSet;
 use parking_lot::Mutex;
 
 use super::{Layout, Op, Partitioner, RddId, Registry, Shuffle, ShuffleId, StorageLevel, Unreachable};
-use crate::closure::Origin;
+use crate::lang::closure::Origin;
 use crate::lang::{Closure, ScriptError};
 
 /// A handle to an RDD. Clones are the same RDD.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::closure::{Origin, Step};
 use crate::io::{Split, Target};
 use crate::lang::Closure;
+use crate::lang::closure::{Origin, Step};
 use crate::value::Owned;
 
 pub type RddId = usize;

@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use rhai::Dynamic;
-
 use crate::lang::{self, Session};
 use crate::script::{self, Kind};
+use crate::value::{Value, View};
 
 pub const RDD: &str = "RDD";
 pub const CONTEXT: &str = "SparkContext";
@@ -58,6 +57,7 @@ pub fn family(type_name: &str) -> &str {
     match type_name {
         "i64" | "f64" | "int" | "float" => "number",
         "range=" => "range",
+        "date" => "timestamp",
         other => other,
     }
 }
@@ -111,9 +111,12 @@ pub struct Names {
 
 impl Names {
     pub fn of(session: &Session, last_result: Option<String>, fields: BTreeMap<String, Vec<String>>) -> Self {
-        let task = ("TaskContext".to_owned(), "TaskContext".to_owned());
         Self {
-            variables: [task].into_iter().chain(session.variables()).collect(),
+            variables: session
+                .variables()
+                .into_iter()
+                .map(|(name, value)| (name.to_owned(), value.type_name().to_owned()))
+                .collect(),
             functions: session.functions(),
             last_result,
             fields,
@@ -131,15 +134,17 @@ impl Names {
 }
 
 /// The field names of a map. For anything else, those of the first maps found inside it.
-pub fn fields_of(value: &Dynamic) -> Vec<String> {
+pub fn fields_of(value: Value) -> Vec<String> {
     const MOST_FIELDS: usize = 200;
     const MOST_ITEMS: usize = 10;
     const MOST_LEVELS: usize = 4;
-    fn collect(value: &Dynamic, levels: usize, fields: &mut Vec<String>) {
-        if let Some(map) = value.read_lock::<rhai::Map>() {
-            fields.extend(map.keys().take(MOST_FIELDS).map(|key| key.to_string()));
-        } else if let Some(array) = value.read_lock::<rhai::Array>().filter(|_| levels > 0) {
-            array.iter().take(MOST_ITEMS).for_each(|item| collect(item, levels - 1, fields));
+    fn collect(value: Value, levels: usize, fields: &mut Vec<String>) {
+        match value.view() {
+            View::Map(map) => fields.extend(map.keys().take(MOST_FIELDS).map(|key| key.to_string())),
+            View::Array(items) if levels > 0 => {
+                items.iter().take(MOST_ITEMS).for_each(|item| collect(*item, levels - 1, fields))
+            }
+            _ => {}
         }
     }
     let mut fields = Vec::new();

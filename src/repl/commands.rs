@@ -335,12 +335,12 @@ fn show_type(shell: &mut Shell, call: &Call) -> Result {
     let expression = call.required()?;
     let workspace = &mut shell.workspace;
     let mut host = Evaluator { session: &mut workspace.session, terminal: &shell.terminal, place: call.place };
-    let value = host.eval(expression)?;
+    let type_name = host.eval(expression)?.type_name();
     if expression.contains('(') {
         // A call may have changed something that later statements rely on.
         workspace.journal.add_unechoed(expression);
     }
-    shell.print(&shell.workspace.session.type_name(&value))
+    shell.print(type_name)
 }
 
 fn silent(shell: &mut Shell, _: &Call) -> Result {

@@ -1,11 +1,9 @@
 //! Results as the prompt shows them: short, and safe to put on a terminal.
 
-use rhai::Dynamic;
 use unicode_width::UnicodeWidthStr;
 
-use crate::lang::Session;
 use crate::ui::{count, escape};
-use crate::value::Dict;
+use crate::value::{Value, View};
 
 /// About how many bytes of a value are shown.
 const BUDGET: usize = 800;
@@ -23,15 +21,15 @@ const OUTER_BREAK: char = '\n';
 const INNER_BREAK: char = '\r';
 
 /// `name: type = value`, in lines of at most `columns` where it can be broken between items.
-pub fn binding(session: &Session, name: &str, value: &Dynamic, columns: Option<usize>) -> String {
-    let head = format!("{name}: {} =", session.type_name(value));
-    if let Some(text) = value.read_lock::<rhai::ImmutableString>()
+pub fn binding(name: &str, value: Value, columns: Option<usize>) -> String {
+    let head = format!("{name}: {} =", value.type_name());
+    if let Some(text) = value.as_str()
         && text.len() > ONE_LINE
         && text.trim_end().contains('\n')
     {
-        return format!("{head}{}", line_by_line(&text));
+        return format!("{head}{}", line_by_line(text));
     }
-    let mut writer = Writer { session, out: String::new(), cut: false, depth: 0 };
+    let mut writer = Writer { out: String::new(), cut: false, depth: 0 };
     writer.value(value);
     let size = size(value).filter(|_| writer.cut).map(|size| format!("{OUTER_BREAK}({size})"));
     fill(&format!("{head} {}{}", writer.out, size.unwrap_or_default()), columns.unwrap_or(usize::MAX))
@@ -61,11 +59,6 @@ fn fill(text: &str, columns: usize) -> String {
     out
 }
 
-/// All of a value, as `print` shows it.
-pub fn whole(session: &Session, value: &Dynamic) -> String {
-    if value.is_string() || value.is_char() { value.to_string() } else { session.debug_text(value) }
-}
-
 fn line_by_line(text: &str) -> String {
     let mut out = String::new();
     let mut cut = text.lines().nth(MAX_LINES).is_some();
@@ -81,13 +74,15 @@ fn line_by_line(text: &str) -> String {
     out
 }
 
-fn size(value: &Dynamic) -> Option<String> {
-    let of = |length: Option<usize>, unit| Some(count(length?, unit));
-    of(value.read_lock::<rhai::Array>().map(|array| array.len()), "item")
-        .or_else(|| of(value.read_lock::<rhai::Map>().map(|map| map.len()), "field"))
-        .or_else(|| of(value.read_lock::<rhai::Blob>().map(|blob| blob.len()), "byte"))
-        .or_else(|| of(value.read_lock::<Dict>().map(|dict| dict.0.len()), "key"))
-        .or_else(|| of(value.read_lock::<rhai::ImmutableString>().map(|text| text.chars().count()), "character"))
+fn size(value: Value) -> Option<String> {
+    Some(match value.view() {
+        View::Array(items) => count(items.len(), "item"),
+        View::Map(fields) => count(fields.len(), "field"),
+        View::Dict(entries) => count(entries.len(), "key"),
+        View::Blob(bytes) => count(bytes.len(), "byte"),
+        View::Str(text) => count(text.chars().count(), "character"),
+        _ => return None,
+    })
 }
 
 fn start_of(text: &str, chars: usize) -> &str {
@@ -95,49 +90,44 @@ fn start_of(text: &str, chars: usize) -> &str {
 }
 
 /// Writes what `to_debug` would, but stops when the budget is spent, so a huge value costs no more than a small one.
-struct Writer<'a> {
-    session: &'a Session,
+struct Writer {
     out: String,
     cut: bool,
     /// How many collections are open.
     depth: usize,
 }
 
-impl Writer<'_> {
-    fn value(&mut self, value: &Dynamic) {
-        if let Some(array) = value.read_lock::<rhai::Array>() {
-            self.list("[", array.iter(), "]", Self::value);
-        } else if let Some(map) = value.read_lock::<rhai::Map>() {
-            self.list("#{", map.iter(), "}", |writer, (key, value)| {
-                writer.text(key);
-                writer.out += ": ";
-                writer.value(value);
-            });
-        } else if let Some(text) = value.read_lock::<rhai::ImmutableString>() {
-            self.text(&text);
-        } else if value.read_lock::<rhai::FnPtr>().is_some_and(|function| function.is_anonymous()) {
-            // Its name is a hash.
-            self.out += "<closure>";
-        } else if let Ok(letter) = value.as_char() {
-            self.out += &format!("{letter:?}");
-        } else {
-            let text = self.session.debug_text(value);
-            let shown = self.fitting(&text);
-            self.out += &escape(shown);
-            self.mark_if(shown.len() < text.len());
+impl Writer {
+    fn value(&mut self, value: Value) {
+        let entry = |writer: &mut Self, (key, value)| {
+            writer.value(key);
+            writer.out += ": ";
+            writer.value(value);
+        };
+        match value.view() {
+            View::Array(items) => self.list("[", items.len(), items.iter().copied(), "]", Self::value),
+            View::Map(fields) => self.list("#{", fields.len(), fields.iter(), "}", entry),
+            View::Dict(entries) => self.list("{", entries.len(), entries.iter(), "}", entry),
+            View::Str(text) => self.text(text),
+            _ => {
+                let text = value.abbreviated(BUDGET + 1);
+                let shown = self.fitting(&text);
+                self.out += &escape(shown);
+                self.mark_if(shown.len() < text.len());
+            }
         }
     }
 
     fn list<T>(
         &mut self,
         open: &str,
-        items: impl ExactSizeIterator<Item = T>,
+        length: usize,
+        items: impl Iterator<Item = T>,
         close: &str,
         write: impl Fn(&mut Self, T),
     ) {
         self.out += open;
         self.depth += 1;
-        let length = items.len();
         for (index, item) in items.enumerate() {
             if index > 0 {
                 self.out.extend([',', if self.depth == 1 { OUTER_BREAK } else { INNER_BREAK }]);

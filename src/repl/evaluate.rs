@@ -2,13 +2,11 @@
 
 use std::ops::Range;
 
-use rhai::Dynamic;
-
-use super::catalog;
 use super::shell::{CONSOLE, Result, write_failed};
 use crate::lang::{Outcome, ScriptError, Session, Site, SourceId, Sources, split};
 use crate::rdd::Rdd;
 use crate::ui::{Host, Terminal};
+use crate::value::Value;
 
 /// A line of a file or of the console, for text that is run or shown apart from its source.
 pub struct Place {
@@ -32,7 +30,7 @@ impl Place {
 
     /// The start of `text`, which stands here.
     pub fn site(&self, text: &str) -> Site {
-        Site { source: self.source(text), offset: 0 }
+        Site::new(self.source(text), 0)
     }
 
     pub fn is_console(&self) -> bool {
@@ -48,7 +46,7 @@ pub struct Evaluator<'a> {
 }
 
 impl Host for Evaluator<'_> {
-    fn eval(&mut self, expression: &str) -> Result<Dynamic> {
+    fn eval(&mut self, expression: &str) -> Result<Value<'_>> {
         let source = self.place.source(expression);
         let is_declaration = ["let ", "const ", "fn "].iter().any(|word| expression.starts_with(word));
         let outcome = match &split(expression).spans[..] {
@@ -56,14 +54,14 @@ impl Host for Evaluator<'_> {
             _ => None,
         };
         match outcome {
-            Some(Outcome::Value(value)) => Ok(value),
-            _ => Err(ScriptError::new("this command takes one expression").at(Site { source, offset: 0 })),
+            Some(Outcome::Value) => Ok(self.session.result()),
+            _ => Err(ScriptError::new("this command takes one expression").at(Site::new(source, 0))),
         }
     }
 
     fn rdds(&self) -> Vec<(String, Rdd)> {
-        let names = self.session.variables().into_iter().filter(|(_, type_name)| type_name == catalog::RDD);
-        names.filter_map(|(name, _)| self.session.get(&name)?.try_cast().map(|rdd| (name, rdd))).collect()
+        let rdd = |(name, value): (&str, Value)| Some((name.to_owned(), value.as_object::<Rdd>()?.clone()));
+        self.session.variables().into_iter().filter_map(rdd).collect()
     }
 }
 

@@ -13,7 +13,6 @@ use std::time::Duration;
 use mimalloc::MiMalloc;
 
 use super::signals::Signals;
-use crate::lang::growth::{self, LARGE};
 use crate::storage::{ProcessSize, address_limit, available_memory, largest_lease, note_growth, process_size};
 
 /// How often the size of the process is read.
@@ -22,19 +21,18 @@ const PERIOD: Duration = Duration::from_millis(50);
 const CANCELLING: Duration = Duration::from_millis(300);
 /// What closures build has no lease, but comes in requests of this size or more.
 const SIZABLE: usize = 1 << 20;
+/// A smaller request never raises the alarm by itself.
+const LARGE: usize = 16 << 20;
 /// mimalloc serves requests up to this size from addresses that it has already reserved.
 const RESERVED: u64 = 64 << 20;
 
 static SIGNALS: OnceLock<Signals> = OnceLock::new();
 /// The largest request after which there would be room for one twice its size, as a growing value makes next.
 static SAFE_REQUEST: AtomicU64 = AtomicU64::new(u64::MAX);
-/// The same for all the requests of one step of the interpreter.
-static SAFE_STEP: AtomicU64 = AtomicU64::new(u64::MAX);
 
 /// Starts to watch the process. A statement that must stop learns so through `signals`.
 pub fn watch(signals: &Signals) -> io::Result<()> {
     let signals = SIGNALS.get_or_init(|| signals.clone());
-    growth::listen(|bytes| notice(bytes, &SAFE_STEP));
     let watcher = move || {
         let (total, addresses) = (available_memory(), address_limit().unwrap_or(u64::MAX));
         let ceiling = total / 8 * 7;
@@ -42,7 +40,6 @@ pub fn watch(signals: &Signals) -> io::Result<()> {
         while let Some(ProcessSize { resident: used, addresses: mapped }) = process_size() {
             let mappable = (addresses.saturating_sub(mapped) / 8).max(RESERVED);
             let safe = (ceiling.saturating_sub(used) / 2).min(total / 4);
-            SAFE_STEP.store(safe, Relaxed);
             SAFE_REQUEST.store(safe.min(mappable), Relaxed);
             if used > alarm {
                 signals.run_out_of_memory();
@@ -63,19 +60,18 @@ pub struct Allocator;
 /// A block of memory is about to change its size.
 #[inline(always)]
 fn request(from: usize, to: usize) {
-    growth::add(to as isize - from as isize);
     if to >= SIZABLE && to > from {
         note_growth(to);
         if to / 2 > largest_lease() {
-            notice(to, &SAFE_REQUEST);
+            notice(to);
         }
     }
 }
 
 #[cold]
-fn notice(bytes: usize, safe: &AtomicU64) {
+fn notice(bytes: usize) {
     if bytes >= LARGE
-        && bytes as u64 > safe.load(Relaxed)
+        && bytes as u64 > SAFE_REQUEST.load(Relaxed)
         && let Some(signals) = SIGNALS.get().filter(|signals| !signals.is_out_of_memory())
     {
         signals.run_out_of_memory();
@@ -108,7 +104,6 @@ unsafe impl GlobalAlloc for Allocator {
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        request(layout.size(), 0);
         // SAFETY: the caller's promises are passed on.
         unsafe { MiMalloc.dealloc(block, layout) }
     }

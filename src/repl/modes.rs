@@ -11,7 +11,7 @@ use super::program::{Program, ScriptFile, decode};
 use super::replay::{self, Pace};
 use super::shell::{CONSOLE, Result, Results, Settings, Shell, write_failed};
 use super::signals::{INTERRUPTED, Signals};
-use super::{FAILED, USAGE, echo, memory, report};
+use super::{FAILED, USAGE, memory, report};
 use crate::lang::{ErrorKind, ScriptError, Stream};
 use crate::ui::Terminal;
 
@@ -87,6 +87,7 @@ fn status(result: Result, report: impl Fn(&ScriptError)) -> u8 {
 fn run_mode(shell: &mut Shell, mode: Mode, preloads: &[ScriptFile]) -> Result {
     let preload =
         |shell: &mut Shell| preloads.iter().try_for_each(|file| shell.run_file(file, Results::Drop).map(drop));
+    shell.workspace.session.is_failure_final = matches!(mode, Mode::Script(_) | Mode::Eval(_));
     if !matches!(mode, Mode::Prompt) {
         preload(shell)?;
     }
@@ -99,10 +100,11 @@ fn run_mode(shell: &mut Shell, mode: Mode, preloads: &[ScriptFile]) -> Result {
             prompt(shell)
         }
         Mode::Script(file) => shell.run_file(&file, Results::Drop).map(drop),
-        Mode::Eval(code) => match shell.run_file(&code, Results::Drop)? {
-            value if value.is_unit() => Ok(()),
-            value => shell.print(&echo::whole(&shell.workspace.session, &value)),
-        },
+        Mode::Eval(code) => {
+            let has_value = shell.run_file(&code, Results::Drop)?;
+            let value = Some(shell.workspace.session.result()).filter(|value| has_value && !value.is_unit());
+            value.map_or(Ok(()), |value| shell.print(&value.to_string()))
+        }
         Mode::Piped => piped(shell),
         Mode::Replay(file, pace) => {
             if pace == Pace::Step {

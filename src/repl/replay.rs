@@ -46,7 +46,7 @@ pub fn run(shell: &mut Shell, file: &ScriptFile, mut pace: Pace) -> Result {
                 }
             }
             match shell.run_item(&program, source, index, Results::Echo) {
-                Ok(Outcome::Returned(_)) => return Ok(()),
+                Ok(Outcome::Returned) => return Ok(()),
                 result if pace == Pace::Step && Input::is_attended(shell) => shell.recover(result.map(drop))?,
                 result => drop(result?),
             }

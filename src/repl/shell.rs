@@ -1,12 +1,10 @@
-//! The one evaluator behind every mode.
+//! Runs statements and commands, for every mode.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
-
-use rhai::Dynamic;
 
 use super::catalog::{self, Names};
 use super::evaluate::{Evaluator, Place, evaluate};
@@ -18,6 +16,7 @@ use super::{commands, echo, report};
 use crate::api::{Conf, SparkContext};
 use crate::lang::{Console, ErrorKind, Outcome, ScriptError, Session, SourceId, Sources, Stream};
 use crate::ui::{Look, Terminal, Ui};
+use crate::value::Owned;
 use crate::{script, ui};
 
 /// The source name of what is typed or piped in.
@@ -85,11 +84,12 @@ impl Workspace {
         let console: Arc<dyn Console> = Arc::new(terminal.clone());
         let interrupt = &signals.interrupt;
         let sc = SparkContext::new(settings.conf.clone(), console.clone(), interrupt.clone(), sources.clone())?;
-        let mut session = Session::new(console, interrupt.clone(), settings.conf.seed, sources.clone());
+        let mut session =
+            Session::new(console, interrupt.clone(), settings.conf.seed, sources.clone(), settings.conf.compile);
         script::install(&mut session, &sc);
         ui::install(&mut session, &sc, terminal);
-        session.set_global("args", Dynamic::from_array(settings.args.iter().cloned().map(Dynamic::from).collect()));
-        let levels = session.with_value("StorageLevel", catalog::fields_of).unwrap_or_default();
+        session.set_global("args", Owned::build(|arena| arena.collect(settings.args.iter().map(|arg| arena.str(arg)))));
+        let levels = session.get("StorageLevel").map(catalog::fields_of).unwrap_or_default();
         let fields = BTreeMap::from([("StorageLevel".to_owned(), levels)]);
         let ui = Ui::attach(&sc, terminal, settings.quiet);
         Ok(Self { session, sc, ui, journal: Journal::default(), next_result: 0, last_result: None, fields })
@@ -152,8 +152,8 @@ impl Shell {
         source
     }
 
-    /// Runs a file, if all of it is well-formed. Gives its final value.
-    pub fn run_file(&mut self, file: &ScriptFile, results: Results) -> Result<Dynamic> {
+    /// Runs a file, if all of it is well-formed. Says whether the session's result is its final value.
+    pub fn run_file(&mut self, file: &ScriptFile, results: Results) -> Result<bool> {
         let program = Program::parse(&file.text);
         self.inside_file(file, &program, |shell, source| {
             shell.workspace.session.check(source)?;
@@ -172,7 +172,7 @@ impl Shell {
             let message = format!("files load one another more than {MAX_DEPTH} deep");
             return Err(ScriptError::new(message).help(format!("see whether {} loads itself", file.path)));
         }
-        let source = self.sources.add(&file.name, 1, &program.code);
+        let source = self.sources.add_file(&file.name, 1, &program.code, Some(file.path.clone().into()));
         self.paths.insert(source, file.path.clone());
         self.depth += 1;
         let result = run(self, source);
@@ -180,24 +180,23 @@ impl Shell {
         result
     }
 
-    fn run(&mut self, program: &Program, source: SourceId, results: Results) -> Result<Dynamic> {
+    fn run(&mut self, program: &Program, source: SourceId, results: Results) -> Result<bool> {
         let declared = self.declare_functions(program, source);
-        let mut value = Dynamic::UNIT;
+        let mut has_value = false;
         for index in 0..program.items.len() {
             let outcome = self.run_item(program, source, index, results);
-            if matches!(outcome, Err(_) | Ok(Outcome::Returned(_))) {
+            if matches!(outcome, Err(_) | Ok(Outcome::Returned)) {
                 // These exist, though the run will not reach them.
                 let later = declared.iter().filter(|later| **later > index);
                 later.for_each(|later| self.workspace.journal.add(program.item_text(*later)));
             }
-            value = match outcome? {
-                Outcome::Returned(value) => return Ok(value),
-                Outcome::Value(value) => value,
-                _ => Dynamic::UNIT,
+            has_value = match outcome? {
+                Outcome::Returned => return Ok(true),
+                outcome => matches!(outcome, Outcome::Value) && !program.items[index].is_command,
             };
         }
         self.journal_comments(program, program.items.len());
-        Ok(value)
+        Ok(has_value)
     }
 
     /// Lets `program` call its `fn`s from above their definitions. Gives the items that define new ones.
@@ -237,7 +236,7 @@ impl Shell {
         self.journal_comments(program, index);
         if item.is_command {
             commands::run(self, text, &Place::new(&self.sources, source, item.span.start), results)?;
-            return Ok(Outcome::Value(Dynamic::UNIT));
+            return Ok(Outcome::Value);
         }
         let started = self.timed.then(Instant::now);
         let outcome = self.statement(text, source, item.span.clone(), results)?;
@@ -266,20 +265,20 @@ impl Shell {
         }
         let workspace = &mut self.workspace;
         let outcome = match evaluate(&mut workspace.session, &self.terminal, source, span)? {
-            Outcome::Value(value) | Outcome::Returned(value) if results == Results::Echo && !value.is_unit() => {
+            Outcome::Value | Outcome::Returned if results == Results::Echo && !workspace.session.result().is_unit() => {
                 let name = format!("res{}", workspace.next_result);
-                workspace.session.bind(&name, value);
+                workspace.session.bind_result(&name);
                 workspace.journal.add_result(&name, text);
-                Outcome::Bound(name)
+                Outcome::Bound(vec![name])
             }
-            outcome @ Outcome::Returned(_) => outcome,
+            outcome @ Outcome::Returned => outcome,
             outcome => {
                 workspace.journal.add(text);
                 outcome
             }
         };
-        if let Outcome::Bound(name) | Outcome::Assigned(name) = &outcome {
-            workspace.bound(name);
+        if let Outcome::Bound(names) = &outcome {
+            names.iter().for_each(|name| workspace.bound(name));
         }
         workspace.ui.refresh(&Evaluator { session: &mut workspace.session, terminal: &self.terminal, place: &place });
         workspace.sc.free_unused_code();
@@ -295,18 +294,13 @@ impl Shell {
 
     fn echo(&mut self, outcome: &Outcome) -> Result {
         match outcome {
-            Outcome::Bound(name) | Outcome::Assigned(name) => {
-                let session = &self.workspace.session;
-                let columns = self.look().columns;
-                let seen = session.with_value(name, |value| {
-                    (echo::binding(session, name, value, columns), catalog::fields_of(value))
-                });
-                let Some((shown, fields)) = seen else { return Ok(()) };
-                self.workspace.fields.insert(name.clone(), fields);
-                self.print(&shown)
-            }
+            Outcome::Bound(names) => names.iter().try_for_each(|name| {
+                let Some(value) = self.workspace.session.get(name) else { return Ok(()) };
+                self.workspace.fields.insert(name.clone(), catalog::fields_of(value));
+                self.print(&echo::binding(name, value, self.look().columns))
+            }),
             Outcome::Defined(signature) => self.print(&format!("defined fn {signature}")),
-            Outcome::Value(_) | Outcome::Returned(_) => Ok(()),
+            Outcome::Value | Outcome::Returned => Ok(()),
         }
     }
 

@@ -6,9 +6,9 @@ use std::sync::mpsc::Receiver;
 
 use super::plan::Plan;
 use super::{JobId, StageInfo};
-use crate::closure::Origin;
 use crate::executor::{Backend, CachedPartition, StageId};
 use crate::lang::ScriptError;
+use crate::lang::closure::Origin;
 use crate::rdd::{Rdd, RddId, RddInfo, ShuffleId, StorageLevel, Unreachable, WeakRdd};
 
 /// How many caches that no variable reaches stay listed. The backend may evict them sooner.

@@ -15,8 +15,8 @@ pub use blocks::{Blocks, CacheState, MapOutput, ShuffleState, StorageState};
 pub use history::History;
 pub use record::*;
 
-use crate::closure::Origin;
 use crate::executor::{Backend, StageId};
+use crate::lang::closure::Origin;
 use crate::lang::{AccumulatorUpdate, ScriptError, Sources};
 use crate::rdd::{Action, Op, Rdd, ShuffleId, Unreachable};
 use crate::value::Owned;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::{Blocks, Skip, StageInfo, StageRecord, StageStatus};
-use crate::closure::Origin;
 use crate::executor::{Input, Output, PlanNode, StageId, StagePlan};
 use crate::lang::ScriptError;
+use crate::lang::closure::Origin;
 use crate::rdd::{Op, Rdd, RddId, RddInfo, Shuffle, ShuffleId, StorageLevel};
 
 /// The stages of one job, parents first.

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::closure::Origin;
 use crate::executor::{StageId, TaskMetrics};
+use crate::lang::closure::Origin;
 use crate::rdd::{RddId, RddInfo, ShuffleId};
 
 pub type JobId = usize;

@@ -1,15 +1,13 @@
 //! The arguments of one call, and the errors for those that do not fit.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
-
-use rhai::{Dynamic, FnPtr, NativeCallContext};
 
 use super::Method;
 use crate::api::{Call, Items, SparkContext};
-use crate::lang::{Bridge, Closure, ScriptError, as_array};
+use crate::lang::{Caller, Closure, ScriptError, as_array};
 use crate::rdd::{MAX_PARTITIONS, Merge, Partitioner, Rdd};
-use crate::value::{Arena, Owned, Value, View, wire};
+use crate::value::{Arena, Object, Owned, Packed, RangeKind, Tag, Value, ValueError};
 
 type Result<T> = std::result::Result<T, ScriptError>;
 
@@ -18,15 +16,14 @@ pub(super) struct Args<'a> {
     pub method: &'static Method,
     pub sc: &'a SparkContext,
     pub call: Call<'a>,
-    pub bridge: &'a Bridge,
-    pub context: &'a NativeCallContext<'a>,
-    pub receiver: Dynamic,
-    pub values: &'a [Dynamic],
+    pub caller: &'a Caller<'a>,
+    pub receiver: Value<'a>,
+    pub values: &'a [Value<'a>],
 }
 
 impl Args<'_> {
-    pub fn this<T: Clone + 'static>(&self) -> Result<T> {
-        cast(&self.receiver)
+    pub fn this<T: Object + Clone>(&self) -> Result<T> {
+        cast(self.receiver)
             .ok_or_else(|| ScriptError::new(format!("{} needs a {}", self.method.name, self.method.receiver)))
     }
 
@@ -43,21 +40,13 @@ impl Args<'_> {
     pub fn wrong(&self, at: usize, wanted: &str) -> ScriptError {
         let name =
             self.method.parameters(self.values.len()).and_then(|mut names| names.nth(at)).unwrap_or("an argument");
-        let given = self.values.get(at).map_or_else(|| "nothing".to_owned(), |value| self.describe(value));
+        let given = self.values.get(at).map_or_else(|| "nothing".to_owned(), |value| describe(*value));
         ScriptError::new(format!("{} needs {wanted} for `{name}`, not {given}", self.method.name)).help(self.usage())
     }
 
-    fn describe(&self, value: &Dynamic) -> String {
-        match Arena::new().import(value) {
-            _ if value.is_fnptr() => "a closure".to_owned(),
-            Ok(plain) if plain.is_plain() => plain.described(),
-            _ => format!("a value of type {}", self.context.engine().map_type_name(value.type_name())),
-        }
-    }
-
     /// The argument, if `convert` takes it.
-    pub fn get<T>(&self, at: usize, wanted: &str, convert: impl FnOnce(&Dynamic) -> Option<T>) -> Result<T> {
-        self.values.get(at).and_then(convert).ok_or_else(|| self.wrong(at, wanted))
+    pub fn get<T>(&self, at: usize, wanted: &str, convert: impl FnOnce(Value) -> Option<T>) -> Result<T> {
+        self.values.get(at).copied().and_then(convert).ok_or_else(|| self.wrong(at, wanted))
     }
 
     /// Reads an argument that may be left out.
@@ -66,11 +55,11 @@ impl Args<'_> {
     }
 
     pub fn int(&self, at: usize) -> Result<i64> {
-        self.get(at, "an int", |value| value.as_int().ok())
+        self.get(at, "an int", |value| value.as_int())
     }
 
     pub fn count(&self, at: usize) -> Result<usize> {
-        self.get(at, "an int of 0 or more", |value| value.as_int().ok()?.try_into().ok())
+        self.get(at, "an int of 0 or more", |value| value.as_int()?.try_into().ok())
     }
 
     pub fn int_within(&self, at: usize, range: RangeInclusive<usize>) -> Result<usize> {
@@ -84,7 +73,7 @@ impl Args<'_> {
     }
 
     pub fn flag(&self, at: usize) -> Result<bool> {
-        self.get(at, "true or false", |value| value.as_bool().ok())
+        self.get(at, "true or false", |value| value.as_bool())
     }
 
     pub fn flag_or(&self, at: usize, default: bool) -> Result<bool> {
@@ -100,57 +89,55 @@ impl Args<'_> {
     }
 
     /// An array or a range, each of whose items `convert` takes.
-    pub fn list<T>(&self, at: usize, wanted: &str, convert: impl Fn(&Dynamic) -> Option<T>) -> Result<Vec<T>> {
-        let items = self.get(at, wanted, as_array)??;
-        items.iter().map(convert).collect::<Option<_>>().ok_or_else(|| self.wrong(at, wanted))
+    pub fn list<T>(&self, at: usize, wanted: &str, convert: impl Fn(Value) -> Option<T>) -> Result<Vec<T>> {
+        let arena = Arena::new();
+        let items = as_array(&arena, self.value(at))?.ok_or_else(|| self.wrong(at, wanted))?;
+        items.iter().copied().map(convert).collect::<Option<_>>().ok_or_else(|| self.wrong(at, wanted))
     }
 
-    /// Anything that can be a record.
+    /// `()` if it was left out.
+    fn value(&self, at: usize) -> Value<'_> {
+        self.values.get(at).copied().unwrap_or(Value::UNIT)
+    }
+
+    /// Anything that can be a record. Ranges become arrays.
     pub fn plain(&self, at: usize) -> Result<Owned> {
-        self.import(at, self.values.get(at).unwrap_or(&Dynamic::UNIT))
-    }
-
-    fn import(&self, at: usize, value: &Dynamic) -> Result<Owned> {
-        let imported = Owned::import(value)?;
-        match foreign_part(imported.get()) {
-            None => Ok(imported),
-            Some(_) if matches!(imported.get().view(), View::Foreign(_)) => match as_array(value) {
-                Some(items) => self.import(at, &items?.into()),
-                None => Err(self.wrong(at, "plain data")),
-            },
-            // Packing turns the ranges within a value into arrays.
-            Some(_)
-                if let Ok(bytes) = wire::to_bytes(&imported)
-                    && let Ok(unpacked) = wire::from_bytes(&bytes) =>
-            {
-                Ok(unpacked)
-            }
-            Some(part) => {
+        let (arena, value) = (Arena::new(), self.value(at));
+        let value = match as_array(&arena, value)? {
+            None if matches!(value.tag(), Tag::Closure | Tag::Foreign) => return Err(self.wrong(at, "plain data")),
+            items => items.map_or(value, Value::array),
+        };
+        let copy = Owned::new(value);
+        if copy.get().is_plain() {
+            copy.get().children().iter().try_for_each(|record| record.check_depth())?;
+            return Ok(copy);
+        }
+        let mut packed = Packed::new();
+        match packed.push(value) {
+            Ok(()) => Ok(packed.reader().next(&arena).map_or(Owned::UNIT, Owned::new)),
+            Err(ValueError::NotPlain(part)) => {
                 let message = format!(
-                    "{} needs plain data, but was given one that holds {}",
-                    self.method.name,
-                    self.describe(part)
+                    "{} needs plain data, but was given one that holds a value of type {part}",
+                    self.method.name
                 );
                 Err(ScriptError::new(message)
-                    .help("a record is (), a bool, a number, a char, text, a blob, an array or a map"))
+                    .help("a record is (), a bool, a number, a char, text, a time, a blob, an array or a map"))
             }
+            Err(error) => Err(error.into()),
         }
     }
 
     /// The records of an array, or of a range without listing them.
     pub fn items(&self, at: usize) -> Result<Items> {
-        let ints = |value: &Dynamic| match cast::<Range<i64>>(value) {
-            Some(range) => Some((range.start, i128::from(range.end))),
-            None => cast::<RangeInclusive<i64>>(value).map(|range| (*range.start(), i128::from(*range.end()) + 1)),
-        };
-        if let Some((start, end)) = self.values.get(at).and_then(ints) {
-            return Items::range(start, end, 1).ok_or_else(|| self.wrong(at, "a range whose length fits in an int"));
+        match self.value(at).as_range() {
+            Some(range) => {
+                let end = i128::from(range.end) + i128::from(range.kind == RangeKind::Inclusive);
+                Items::range(range.start, end, range.step)
+                    .ok_or_else(|| self.wrong(at, "a range whose length fits in an int"))
+            }
+            None if matches!(self.value(at).type_name(), "array" | "range") => self.plain(at).map(Items::Array),
+            None => Err(self.wrong(at, "an array or a range")),
         }
-        let records = match self.values.get(at) {
-            Some(array) if array.is_array() => self.import(at, array)?,
-            _ => self.import(at, &self.get(at, "an array or a range", as_array)??.into())?,
-        };
-        Ok(Items::Array(records))
     }
 
     pub fn other(&self, at: usize) -> Result<Rdd> {
@@ -169,7 +156,7 @@ impl Args<'_> {
 
     /// A closure that will be called with `arguments` arguments. One that is given a record may unpack it.
     pub fn closure(&self, at: usize, arguments: usize) -> Result<Arc<Closure>> {
-        let f = self.bridge.capture(self.context, &self.get(at, "a closure", cast::<FnPtr>)?)?;
+        let f = self.get(at, "a closure", |value| Closure::capture(self.caller, value))??;
         if f.accepts(arguments) || (arguments == 1 && f.arity() > 1) {
             return Ok(f);
         }
@@ -213,29 +200,27 @@ impl Args<'_> {
     }
 }
 
-pub(super) fn cast<T: Clone + 'static>(value: &Dynamic) -> Option<T> {
-    value.read_lock::<T>().map(|value| value.clone())
+fn describe(value: Value) -> String {
+    match value.tag() {
+        Tag::Closure => "a closure".to_owned(),
+        _ if value.is_plain() => value.described(),
+        _ => format!("a value of type {}", value.type_name()),
+    }
 }
 
-pub(super) fn text(value: &Dynamic) -> Option<String> {
-    value.as_immutable_string_ref().ok().map(|text| text.to_string())
+pub(super) fn cast<T: Object + Clone>(value: Value) -> Option<T> {
+    value.as_object().cloned()
+}
+
+pub(super) fn text(value: Value) -> Option<String> {
+    value.as_str().map(str::to_owned)
 }
 
 /// An int or a float.
-pub(super) fn number(value: &Dynamic) -> Option<f64> {
-    value.as_float().ok().or_else(|| value.as_int().ok().map(|n| n as f64))
+pub(super) fn number(value: Value) -> Option<f64> {
+    value.as_number()
 }
 
-fn int_within(value: &Dynamic, range: RangeInclusive<usize>) -> Option<usize> {
-    usize::try_from(value.as_int().ok()?).ok().filter(|n| range.contains(n))
-}
-
-/// Something in the value that is not plain data. Importing has limited the depth.
-fn foreign_part<'a>(value: Value<'a>) -> Option<&'a Dynamic> {
-    match value.view() {
-        View::Foreign(part) => Some(part),
-        View::Array(items) => items.iter().copied().find_map(foreign_part),
-        View::Map(fields) | View::Dict(fields) => fields.iter().find_map(|(_, item)| foreign_part(item)),
-        _ => None,
-    }
+fn int_within(value: Value, range: RangeInclusive<usize>) -> Option<usize> {
+    usize::try_from(value.as_int()?).ok().filter(|n| range.contains(n))
 }

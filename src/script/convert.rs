@@ -1,63 +1,93 @@
-//! The results of the API as Rhai values.
+//! The results of the API as a script's values.
 
-use std::sync::Arc;
-
-use rhai::{Array, Dynamic, Map};
-
-use crate::api::{Entries, Stats};
-use crate::lang::ScriptError;
-use crate::rdd::Dependency;
+use super::types::{LocalIterator, SparkConf};
+use crate::api::Stats;
+use crate::lang::{Accumulator, Broadcast, ScriptError};
+use crate::rdd::{Dependency, Partitioner, Rdd, StorageLevel};
 use crate::scheduler::{JobRecord, StageRecord};
-use crate::storage::within_budget;
-use crate::value::{Dict, Owned};
+use crate::value::{Arena, Owned, Value};
 
-pub(super) type Given = Result<Dynamic, ScriptError>;
+/// A result that is about to join the script's values.
+pub(super) type Answer = Box<dyn for<'a> FnOnce(&'a Arena) -> Value<'a>>;
+pub(super) type Given = Result<Answer, ScriptError>;
 
-/// A value that Rhai takes as it is.
-pub(super) fn give<T: Clone + Send + Sync + 'static>(value: T) -> Given {
-    Ok(Dynamic::from(value))
+pub(super) trait IntoValue {
+    fn into_value(self, arena: &Arena) -> Value<'_>;
 }
 
-pub(super) fn int(n: usize) -> Dynamic {
-    Dynamic::from_int(n as i64)
+pub(super) fn give(result: impl IntoValue + 'static) -> Given {
+    Ok(Box::new(|arena| result.into_value(arena)))
+}
+
+/// The items of some arrays as one.
+pub(super) fn concatenated(arrays: Vec<Owned>) -> Given {
+    Ok(Box::new(|arena| arena.adopt_items(arrays)))
+}
+
+/// The pairs in some arrays as a dictionary.
+pub(super) fn dictionary(arrays: Vec<Owned>) -> Given {
+    Ok(Box::new(|arena| {
+        let pairs = arena.adopt_items(arrays).as_array().unwrap_or_default();
+        arena.dict(&pairs.iter().filter_map(|pair| pair.as_pair()).collect::<Vec<_>>())
+    }))
+}
+
+macro_rules! into_value {
+    ($($($type:ty),+ => |$this:pat_param, $arena:pat_param| $body:expr;)+) => {$($(
+        impl IntoValue for $type {
+            fn into_value(self, $arena: &Arena) -> Value<'_> {
+                let $this = self;
+                $body
+            }
+        }
+    )+)+};
+}
+
+into_value! {
+    () => |(), _| Value::UNIT;
+    bool => |yes, _| Value::bool(yes);
+    i64 => |n, _| Value::int(n);
+    usize => |n, _| Value::int(n as i64);
+    f64 => |x, _| Value::float(x);
+    String => |text, arena| arena.str(&text);
+    Owned => |value, arena| arena.adopt(value);
+    Rdd, Partitioner, StorageLevel, SparkConf, LocalIterator, Accumulator => |handle, arena| arena.object(handle);
+    Broadcast => |handle, arena| {
+        arena.add_pressure(handle.value().bytes());
+        arena.object(handle)
+    };
+    Dependency => |parent, arena| {
+        let shuffle = parent.shuffle.map(|shuffle| shuffle.id);
+        map(arena, [("rdd", arena.object(parent.rdd)), ("shuffleId", shuffle.into_value(arena))])
+    };
+    // A plain map, so that closures can capture it.
+    Stats => |stats, arena| {
+        let floats = STATISTICS.iter().map(|(name, get)| (*name, Value::float(get(stats))));
+        map(arena, [("count", Value::int(stats.count))].into_iter().chain(floats))
+    };
 }
 
 /// `()` for `None`.
-pub(super) fn maybe<T: Clone + Send + Sync + 'static>(value: Option<T>) -> Dynamic {
-    value.map_or(Dynamic::UNIT, Dynamic::from)
-}
-
-pub(super) fn array<T: Clone + Send + Sync + 'static>(items: impl IntoIterator<Item = T>) -> Dynamic {
-    Dynamic::from_array(items.into_iter().map(Dynamic::from).collect())
-}
-
-pub(super) fn record(value: Owned) -> Given {
-    Ok(value.get().to_dynamic()?)
-}
-
-pub(super) fn records(values: Vec<Owned>) -> Given {
-    values.into_iter().map(record).collect::<Result<_, _>>().map(Dynamic::from_array)
-}
-
-/// The items of some arrays as one. Each is freed once it is converted.
-pub(super) fn concatenated(arrays: Vec<Owned>) -> Result<Array, ScriptError> {
-    let len: usize = arrays.iter().map(|array| array.items().len()).sum();
-    let mut all = within_budget(len * size_of::<Dynamic>(), || Array::with_capacity(len));
-    for array in arrays {
-        for item in array.items() {
-            all.push(item.to_dynamic()?);
-        }
+impl<T: IntoValue> IntoValue for Option<T> {
+    fn into_value(self, arena: &Arena) -> Value<'_> {
+        self.map_or(Value::UNIT, |value| value.into_value(arena))
     }
-    Ok(all)
 }
 
-pub(super) fn dictionary(entries: Entries) -> Given {
-    let entries = entries.into_iter().map(|(key, value)| Ok((key, record(value)?)));
-    give(Dict(Arc::new(entries.collect::<Result<_, ScriptError>>()?)))
+impl<T: IntoValue> IntoValue for Vec<T> {
+    fn into_value(self, arena: &Arena) -> Value<'_> {
+        arena.collect(self.into_iter().map(|item| item.into_value(arena)))
+    }
 }
 
-fn object<const N: usize>(fields: [(&str, Dynamic); N]) -> Dynamic {
-    Dynamic::from_map(fields.into_iter().map(|(name, value)| (name.into(), value)).collect::<Map>())
+impl<A: IntoValue, B: IntoValue> IntoValue for (A, B) {
+    fn into_value(self, arena: &Arena) -> Value<'_> {
+        arena.pair(self.0.into_value(arena), self.1.into_value(arena))
+    }
+}
+
+pub(super) fn map<'a>(arena: &'a Arena, fields: impl IntoIterator<Item = (&'static str, Value<'a>)>) -> Value<'a> {
+    arena.map(&fields.into_iter().map(|(name, value)| (Value::str(name), value)).collect::<Vec<_>>())
 }
 
 type Statistic = fn(Stats) -> f64;
@@ -65,36 +95,24 @@ type Statistic = fn(Stats) -> f64;
 /// The floats of `stats()`, by Spark's names.
 pub(super) const STATISTICS: [(&str, Statistic); 10] = [
     ("mean", |stats| stats.mean),
-    ("sum", |stats| stats.mean * stats.count as f64),
+    ("stdev", |stats| stats.variance().sqrt()),
     ("min", |stats| stats.min),
     ("max", |stats| stats.max),
+    ("sum", |stats| stats.mean * stats.count as f64),
     ("variance", Stats::variance),
-    ("popVariance", Stats::variance),
-    ("sampleVariance", Stats::sample_variance),
-    ("stdev", |stats| stats.variance().sqrt()),
-    ("popStdev", |stats| stats.variance().sqrt()),
     ("sampleStdev", |stats| stats.sample_variance().sqrt()),
+    ("sampleVariance", Stats::sample_variance),
+    ("popStdev", |stats| stats.variance().sqrt()),
+    ("popVariance", Stats::variance),
 ];
 
-/// A plain map, so that closures can capture it.
-pub(super) fn statistics(stats: Stats) -> Dynamic {
-    let floats = STATISTICS.iter().map(|(name, get)| ((*name).into(), get(stats).into()));
-    Dynamic::from_map(floats.chain([("count".into(), stats.count.into())]).collect())
-}
-
-pub(super) fn dependency(parent: Dependency) -> Dynamic {
-    object([("rdd", Dynamic::from(parent.rdd)), ("shuffleId", maybe(parent.shuffle.map(|shuffle| int(shuffle.id))))])
-}
-
-pub(super) fn job(job: &JobRecord) -> Dynamic {
+pub(super) fn job<'a>(arena: &'a Arena, job: &JobRecord) -> Value<'a> {
+    let int = |n: usize| Value::int(n as i64);
     let stage = |stage: &StageRecord| {
-        object([
-            ("id", int(stage.info.id)),
-            ("rdd", int(stage.info.rdd().id)),
-            ("status", stage.status.name().into()),
-            ("tasks", int(stage.launched)),
-            ("shuffleRecords", Dynamic::from_int(stage.totals.shuffle_records as i64)),
-        ])
+        let (id, rdd, status) = (int(stage.info.id), int(stage.info.rdd().id), Value::str(stage.status.name()));
+        let (tasks, records) = (int(stage.launched), Value::int(stage.totals.shuffle_records as i64));
+        map(arena, [("id", id), ("rdd", rdd), ("status", status), ("tasks", tasks), ("shuffleRecords", records)])
     };
-    object([("id", int(job.id)), ("status", job.status.name().into()), ("stages", array(job.stages.iter().map(stage)))])
+    let stages = arena.collect(job.stages.iter().map(stage));
+    map(arena, [("id", int(job.id)), ("status", Value::str(job.status.name())), ("stages", stages)])
 }

@@ -1,11 +1,9 @@
 //! One row of the table of methods.
 
-use rhai::Dynamic;
-
 use super::args::Args;
-use crate::lang::ScriptError;
+use super::convert::Given;
 
-pub(super) type Body = fn(&Args) -> Result<Dynamic, ScriptError>;
+pub(super) type Body = fn(&Args) -> Given;
 
 pub struct Method {
     pub name: &'static str,
@@ -19,7 +17,7 @@ pub struct Method {
     /// What the example gives, as `to_debug` spells it. Empty if that is nothing, or differs from run to run.
     pub result: &'static str,
     pub kind: Kind,
-    /// `None` if the display layer registers it.
+    /// `None` if the display layer answers it.
     pub(super) body: Option<Body>,
 }
 

@@ -24,14 +24,6 @@ pub fn largest_lease() -> usize {
     LARGEST_HERE.get()
 }
 
-/// Runs `allocate`, whose `bytes` were under another thread's lease until now.
-pub fn within_budget<R>(bytes: usize, allocate: impl FnOnce() -> R) -> R {
-    let outer = LARGEST_HERE.replace(bytes);
-    let result = allocate();
-    LARGEST_HERE.set(outer);
-    result
-}
-
 /// How much memory is allowed and how much is leased.
 #[derive(Debug)]
 pub struct Budget {

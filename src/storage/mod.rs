@@ -4,6 +4,7 @@ mod block;
 mod budget;
 mod cache;
 mod disk;
+mod key_kinds;
 mod process;
 mod shuffle;
 mod store;
@@ -11,10 +12,11 @@ mod store;
 use std::path::PathBuf;
 
 pub use block::{BATCH, Block, BlockWriter, Keep, unpack};
-pub use budget::{Budget, Lease, largest_lease, within_budget};
+pub use budget::{Budget, Lease, largest_lease};
 pub use cache::{Cache, Cached, CachedPartition, Claim, Lookup};
+pub use key_kinds::KeyKinds;
 pub use process::{ProcessSize, address_limit, available_memory, note_growth, process_size, task_stack_bytes};
-pub use shuffle::{Fetched, KeyKinds, LostOutput, MapOutput, Parcel, ShuffleSource, ShuffleStore};
+pub use shuffle::{Fetched, LostOutput, MapOutput, Parcel, ShuffleSource, ShuffleStore};
 pub use store::{Memory, Store};
 
 use crate::lang::ScriptError;

@@ -2,46 +2,9 @@
 
 use hashbrown::HashMap;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 
-use super::Block;
+use super::{Block, KeyKinds};
 use crate::rdd::ShuffleId;
-use crate::value::{Owned, Tag, Value};
-
-const TEXT: u16 = 1 << Tag::Str as u16;
-const NUMBERS: u16 = 1 << Tag::Int as u16 | 1 << Tag::Float as u16;
-
-/// The types found among some keys.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct KeyKinds {
-    tags: u16,
-    example: Option<Owned>,
-}
-
-impl KeyKinds {
-    #[inline]
-    pub fn note(&mut self, key: Value) {
-        if self.tags == 0 {
-            self.example = Some(Owned::new(key));
-        }
-        self.tags |= 1 << key.tag() as u16;
-    }
-
-    pub fn absorb(&mut self, other: &Self) {
-        self.tags |= other.tags;
-        self.example = self.example.take().or_else(|| other.example.clone());
-    }
-
-    /// One of the keys, if all are text.
-    pub fn all_text(&self) -> Option<Value<'_>> {
-        self.example.as_ref().filter(|_| self.tags & !TEXT == 0).map(Owned::get)
-    }
-
-    /// One of the keys, if all are numbers.
-    pub fn all_numbers(&self) -> Option<Value<'_>> {
-        self.example.as_ref().filter(|_| self.tags & !NUMBERS == 0).map(Owned::get)
-    }
-}
 
 /// A block of a shuffle.
 #[derive(Clone)]

@@ -1,80 +1,69 @@
 //! `show` and `plot` as methods of RDDs, arrays and dictionaries.
 
-use std::ops::{Range, RangeInclusive};
-
-use rhai::{Array, Dynamic, EvalAltResult, NativeCallContext};
-
 use super::text::{Look, Tone};
 use super::{Terminal, plot, show};
 use crate::api::SparkContext;
-use crate::lang::{Bridge, Console, ScriptError, Session, Stream, as_array};
+use crate::lang::{Caller, Console, Host, ScriptError, Session, Site, Stream, as_array};
 use crate::rdd::Rdd;
-use crate::value::{Dict, Owned, Value};
+use crate::value::{Arena, Owned, Value, View};
 
 const DEFAULT_ROWS: i64 = 20;
 const MOST_BARS: usize = 60;
 const BUCKETS: usize = 10;
 
-/// Registers `show` and `plot`.
+/// Gives the session `show` and `plot`.
 pub fn install(session: &mut Session, sc: &SparkContext, terminal: &Terminal) {
-    let viewer = Viewer { sc: sc.clone(), terminal: terminal.clone(), bridge: session.bridge() };
-    register::<Rdd>(session, &viewer, |rdd| Ok(Records::Distributed(rdd.clone())));
-    register::<Array>(session, &viewer, |items| Records::local(items.iter().cloned()));
-    register::<Range<i64>>(session, &viewer, Records::range);
-    register::<RangeInclusive<i64>>(session, &viewer, Records::range);
-    register::<Dict>(session, &viewer, |dict| {
-        let pairs =
-            dict.0.iter().map(|(key, value)| Ok(Dynamic::from_array(vec![key.get().to_dynamic()?, value.clone()])));
-        Records::local(pairs.collect::<Result<Array, ScriptError>>()?.into_iter())
-    });
+    session.add_host(Viewer { sc: sc.clone(), terminal: terminal.clone() });
 }
 
-fn register<T: Clone + Send + Sync + 'static>(
-    session: &mut Session,
-    viewer: &Viewer,
-    records: fn(&T) -> Result<Records, ScriptError>,
-) {
-    type Done = Result<(), Box<EvalAltResult>>;
-    let (shower, plotter) = (viewer.clone(), viewer.clone());
-    let show_some = move |context: NativeCallContext, this: &mut T, n: i64| -> Done {
-        Ok(shower.show(&context, &records(this)?, n)?)
-    };
-    let show_first = show_some.clone();
-    let show = move |context: NativeCallContext, this: &mut T| show_first(context, this, DEFAULT_ROWS);
-    let plot = move |context: NativeCallContext, this: &mut T| -> Done { Ok(plotter.plot(&context, &records(this)?)?) };
-    let engine = session.engine_mut();
-    engine.register_fn("show", show_some).register_fn("show", show.clone()).register_get("show", show);
-    engine.register_fn("plot", plot.clone()).register_get("plot", plot);
+enum Records<'a> {
+    Distributed(&'a Rdd),
+    Local(&'a [Value<'a>]),
 }
 
-enum Records {
-    Distributed(Rdd),
-    /// An array.
-    Local(Owned),
-}
-
-impl Records {
-    fn range(range: &(impl Clone + Send + Sync + 'static)) -> Result<Self, ScriptError> {
-        Self::local(as_array(&Dynamic::from(range.clone())).transpose()?.unwrap_or_default().into_iter())
-    }
-
-    fn local(items: impl Iterator<Item = Dynamic>) -> Result<Self, ScriptError> {
-        Ok(Self::Local(Owned::import(&Dynamic::from_array(items.collect()))?))
+impl<'a> Records<'a> {
+    fn of(arena: &'a Arena, value: Value<'a>) -> Result<Option<Self>, ScriptError> {
+        Ok(match value.view() {
+            View::Dict(entries) => {
+                arena.collect(entries.iter().map(|(key, value)| arena.pair(key, value))).as_array().map(Self::Local)
+            }
+            _ => as_array(arena, value)?.map(Self::Local).or(value.as_object().map(Self::Distributed)),
+        })
     }
 }
 
-#[derive(Clone)]
 struct Viewer {
     sc: SparkContext,
     terminal: Terminal,
-    bridge: Bridge,
+}
+
+impl Host for Viewer {
+    fn call<'a>(
+        &self,
+        caller: &Caller<'a>,
+        name: &str,
+        args: &[Value<'a>],
+        _: bool,
+    ) -> Option<Result<Value<'a>, ScriptError>> {
+        let rows = match (name, args) {
+            ("show", [_]) => Some(DEFAULT_ROWS),
+            ("show", [_, n]) => Some(n.as_int()?),
+            ("plot", [_]) => None,
+            _ => return None,
+        };
+        let shown = Records::of(caller.arena, args[0]).transpose()?.and_then(|records| match rows {
+            Some(n) => self.show(caller.site, &records, n),
+            None => self.plot(caller.site, &records),
+        });
+        Some(shown.map(|()| Value::UNIT))
+    }
 }
 
 impl Viewer {
-    fn show(&self, context: &NativeCallContext, records: &Records, n: i64) -> Result<(), ScriptError> {
+    fn show(&self, site: Site, records: &Records, n: i64) -> Result<(), ScriptError> {
         let n = usize::try_from(n)
             .map_err(|_| ScriptError::new(format!("show needs a number of records from 0 up, not {n}")))?;
-        let first = self.first(context, "show", records, n + 1)?;
+        let first = self.first(site, "show", records, n + 1)?;
         let shown: Vec<Value> = first.iter().take(n).map(Owned::get).collect();
         let fields = show::fields(&shown);
         if !fields.is_empty() {
@@ -83,17 +72,17 @@ impl Viewer {
         self.print(&show::table(&shown, first.len() > n, self.look()))
     }
 
-    fn plot(&self, context: &NativeCallContext, records: &Records) -> Result<(), ScriptError> {
-        let first = self.first(context, "plot", records, MOST_BARS + 1)?;
+    fn plot(&self, site: Site, records: &Records) -> Result<(), ScriptError> {
+        let first = self.first(site, "plot", records, MOST_BARS + 1)?;
         let shown: Vec<Value> = first.iter().take(MOST_BARS).map(Owned::get).collect();
         let look = self.look();
         let lines = match shown.first() {
             None => vec![look.paint(Tone::Faint, "no records")],
             Some(record) if record.as_number().is_some() => {
-                let call = self.sc.call("plot", self.bridge.site(context));
+                let call = self.sc.call("plot", site);
                 let (bounds, counts) = match records {
                     Records::Distributed(rdd) => call.histogram(rdd, BUCKETS)?,
-                    Records::Local(items) => plot::buckets(items.items(), BUCKETS)?,
+                    Records::Local(items) => plot::buckets(items, BUCKETS)?,
                 };
                 plot::chart(&plot::histogram(&bounds, &counts), look)
             }
@@ -109,16 +98,10 @@ impl Viewer {
         self.print(&lines)
     }
 
-    fn first(
-        &self,
-        context: &NativeCallContext,
-        method: &str,
-        records: &Records,
-        n: usize,
-    ) -> Result<Vec<Owned>, ScriptError> {
+    fn first(&self, site: Site, method: &str, records: &Records, n: usize) -> Result<Vec<Owned>, ScriptError> {
         match records {
-            Records::Distributed(rdd) => self.sc.call(method, self.bridge.site(context)).take(rdd, n),
-            Records::Local(items) => Ok(items.items().iter().take(n).map(|item| Owned::new(*item)).collect()),
+            Records::Distributed(rdd) => self.sc.call(method, site).take(rdd, n),
+            Records::Local(items) => Ok(items.iter().take(n).map(|item| Owned::new(*item)).collect()),
         }
     }
 

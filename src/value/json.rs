@@ -137,11 +137,12 @@ impl Serialize for Json<'_> {
             View::Str(text) => out.serialize_str(text),
             View::Blob(bytes) => out.collect_seq(bytes),
             View::Array(items) => out.collect_seq(items.iter().copied().map(inner)),
-            View::Map(fields) => out.collect_map(fields.by_name().map(|(k, v)| (k, inner(v)))),
-            View::Dict(fields) => out.collect_map(fields.iter().map(|(k, v)| (k.to_string(), inner(v)))),
-            View::Float(_) | View::Foreign(_) => {
-                Err(S::Error::custom(format!("JSON cannot hold {}", self.value.described())))
+            View::Date(_) | View::Timestamp(_) => out.collect_str(&self.value),
+            View::Map(fields) => {
+                out.collect_map(fields.iter().map(|(k, v)| (k.as_str().unwrap_or_default(), inner(v))))
             }
+            View::Dict(fields) => out.collect_map(fields.iter().map(|(k, v)| (k.to_string(), inner(v)))),
+            _ => Err(S::Error::custom(format!("JSON cannot hold {}", self.value.described()))),
         }
     }
 }

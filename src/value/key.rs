@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 
 use foldhash::fast::FixedState;
 
-use super::{Tag, Value, ValueError, View, deeper};
+use super::{Tag, Timestamp, Value, ValueError, View, deeper};
 
 /// The int that `x` equals, if any.
 #[inline]
@@ -38,19 +38,25 @@ impl PartialEq for Value<'_> {
 impl Eq for Value<'_> {}
 
 fn equal(a: Value, b: Value) -> bool {
-    let inner = |a: &Value, b: &Value| if a.tag() <= Tag::Str { a == b } else { deeper(|| equal(*a, *b)) };
+    let inner = |a: &Value, b: &Value| if a.tag().is_container() { deeper(|| equal(*a, *b)) } else { a == b };
     match (a.view(), b.view()) {
         (View::Unit, View::Unit) => true,
         (View::Bool(a), View::Bool(b)) => a == b,
         (View::Char(a), View::Char(b)) => a == b,
         (View::Float(a), View::Float(b)) => a == b || (a.is_nan() && b.is_nan()),
         (View::Int(n), View::Float(x)) | (View::Float(x), View::Int(n)) => exact_int(x) == Some(n),
+        (View::Date(a), View::Date(b)) => a == b,
+        (View::Timestamp(a), View::Timestamp(b)) => a == b,
         (View::Blob(a), View::Blob(b)) => a == b,
-        (View::Array(a), View::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| inner(a, b)),
+        (View::Range(a), View::Range(b)) => a == b,
+        (View::Array(a), View::Array(b)) | (View::Closure(a), View::Closure(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| inner(a, b))
+        }
+        (View::Cell(a @ [_]), View::Cell(b)) => std::ptr::eq(a, b),
         (View::Map(a), View::Map(b)) | (View::Dict(a), View::Dict(b)) => {
             a.len() == b.len() && a.iter().all(|(key, value)| b.get(key).is_some_and(|other| inner(&value, &other)))
         }
-        (View::Foreign(a), View::Foreign(b)) => a.type_id() == b.type_id() && a.to_string() == b.to_string(),
+        (View::Foreign(a), View::Foreign(b)) => a.equals(&**b),
         _ => false,
     }
 }
@@ -87,13 +93,41 @@ fn hash_bytes(bytes: &[u8]) -> u64 {
 }
 
 impl Value<'_> {
-    /// Whether nothing in it is [`View::Foreign`].
-    pub fn is_plain(self) -> bool {
-        let are_plain = |items: &[Value]| items.iter().all(|item| item.tag() <= Tag::Str || deeper(|| item.is_plain()));
+    /// The first thing in it that a record cannot hold, if any: a handle, a closure or a range.
+    pub fn first_not_plain(self) -> Option<Self> {
+        let inner = |item: Self| {
+            if item.tag().is_container() { deeper(|| item.first_not_plain()) } else { item.first_not_plain() }
+        };
         match self.view() {
-            View::Array(items) => are_plain(items),
-            View::Map(fields) | View::Dict(fields) => are_plain(fields.shape.keys()) && are_plain(fields.values),
-            _ => self.tag() != Tag::Foreign,
+            View::Array(items) => items.iter().copied().find_map(inner),
+            View::Map(fields) => fields.values().find_map(inner),
+            View::Dict(fields) => fields.keys().chain(fields.values()).find_map(inner),
+            View::Range(_) | View::Closure(_) | View::Cell(_) | View::Foreign(_) => Some(self),
+            _ => None,
+        }
+    }
+
+    /// Fails if it is nested too deeply to be a record.
+    #[inline]
+    pub fn check_depth(self) -> Result<(), ValueError> {
+        fn fits(value: Value, levels: usize) -> bool {
+            let inner = |item: &Value| !item.tag().is_container() || deeper(|| fits(*item, levels - 1));
+            value.tag() == Tag::Closure || (levels > 0 && value.children().iter().all(inner))
+        }
+        if !self.tag().is_container() || fits(self, super::MAX_DEPTH) { Ok(()) } else { Err(ValueError::TooDeep) }
+    }
+
+    pub fn is_plain(self) -> bool {
+        self.first_not_plain().is_none()
+    }
+
+    /// A timestamp, or the start of a date in UTC.
+    #[inline]
+    pub fn as_instant(self) -> Option<Timestamp> {
+        match self.view() {
+            View::Timestamp(time) => Some(time),
+            View::Date(date) => Some(date.start()),
+            _ => None,
         }
     }
 
@@ -108,7 +142,8 @@ impl Value<'_> {
     }
 
     fn other_hash(self) -> u64 {
-        let inner = |item: Value| if item.tag() <= Tag::Str { item.key_hash() } else { deeper(|| item.other_hash()) };
+        let inner =
+            |item: Value| if item.tag().is_container() { deeper(|| item.other_hash()) } else { item.key_hash() };
         match self.view() {
             View::Float(x) if x.is_nan() => mix(0, 3),
             View::Float(x) => exact_int(x).map_or_else(|| mix(x.to_bits(), 3), |n| Value::int(n).key_hash()),
@@ -118,8 +153,8 @@ impl Value<'_> {
             View::Map(fields) | View::Dict(fields) => {
                 fields.iter().fold(0, |sum, (key, value)| sum.wrapping_add(mix(inner(key), inner(value))))
             }
-            View::Foreign(_) => 0,
-            _ => mix(self.words().1, self.tag() as u64),
+            View::Range(_) | View::Closure(_) | View::Cell(_) | View::Foreign(_) => 0,
+            _ => mix(self.words().1, self.words().0),
         }
     }
 
@@ -135,7 +170,10 @@ impl Value<'_> {
 
     fn other_spark_hash(self) -> i32 {
         match self.view() {
-            View::Unit | View::Foreign(_) => 0,
+            View::Unit | View::Range(_) | View::Closure(_) | View::Cell(_) | View::Foreign(_) => 0,
+            // As `java.sql.Date` and `java.sql.Timestamp` hash their milliseconds.
+            View::Date(date) => fold_halves(date.start().millis() as u64),
+            View::Timestamp(time) => fold_halves(time.millis() as u64),
             View::Bool(yes) => [1237, 1231][usize::from(yes)],
             View::Int(_) => self.spark_hash(),
             // Whole floats go where the equal int goes.
@@ -153,7 +191,8 @@ impl Value<'_> {
         }
     }
 
-    /// The order of sorting: arrays element by element, text by code point, ints with floats, NaN last.
+    /// The order of sorting: arrays element by element, text by code point, ints with floats, NaN last,
+    /// dates with timestamps.
     #[inline]
     pub fn compare(self, other: Value) -> Result<Ordering, ValueError> {
         match (self.view(), other.view()) {
@@ -174,13 +213,14 @@ impl Value<'_> {
             (View::Float(x), View::Int(n)) => compare_int_float(n, x).unwrap_or(Ordering::Less).reverse(),
             (View::Array(a), View::Array(b)) => {
                 for (a, b) in a.iter().zip(b) {
-                    let order = if a.tag() <= Tag::Str { a.compare(*b) } else { deeper(|| a.other_compare(*b)) }?;
+                    let order = if a.tag() == Tag::Array { deeper(|| a.other_compare(*b)) } else { a.compare(*b) }?;
                     if order.is_ne() {
                         return Ok(order);
                     }
                 }
                 a.len().cmp(&b.len())
             }
+            _ if let Some((a, b)) = self.as_instant().zip(other.as_instant()) => a.cmp(&b),
             _ => return Err(ValueError::Unsortable(self.described(), other.described())),
         })
     }

@@ -5,50 +5,127 @@
 use std::fmt;
 use std::sync::Arc;
 
+use hashbrown::HashMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Arena, Packed, Shape, Tag, Value, View, deeper};
+use super::shape::{fill_index, index_len};
+use super::{Arena, Fields, Packed, Tag, Value, View, deeper};
+
+/// A smaller value is copied into an arena, and a larger one brings its memory along.
+const WORTH_ADOPTING: usize = 256 << 10;
+
+/// The cells that one deep copy has met, each with its copy. Closures can share cells, and hold themselves.
+type Copies<'a> = Option<Box<HashMap<u64, Value<'a>>>>;
 
 impl Arena {
-    /// A copy of `value` that borrows nothing but this arena.
+    /// A copy of `value` that borrows nothing but this arena, and that is never changed in place.
     #[inline]
     pub fn copy<'a>(&'a self, value: Value) -> Value<'a> {
+        self.copy_with(value, &mut None)
+    }
+
+    #[inline]
+    fn copy_with<'a>(&'a self, value: Value, cells: &mut Copies<'a>) -> Value<'a> {
         match (value.as_scalar(), value.as_str()) {
             (Some(scalar), _) => scalar,
             (_, Some(text)) => self.str(text),
-            _ => self.copy_container(value),
+            _ => self.copy_other(value, cells),
         }
     }
 
-    fn copy_container<'a>(&'a self, value: Value) -> Value<'a> {
+    fn copy_other<'a>(&'a self, value: Value, cells: &mut Copies<'a>) -> Value<'a> {
         match value.view() {
-            View::Array(items) => Value::array(self.copy_all(items)),
-            View::Map(fields) | View::Dict(fields) => {
-                self.fill_map(value.tag(), self.copy_shape(fields.shape), |slots| self.copy_into(slots, fields.values))
+            View::Array(items) | View::Closure(items) => {
+                let slots = self.filled(items.len(), Value::UNIT);
+                self.copy_into(slots, items.iter().copied(), cells);
+                Value::pointing(value.tag(), slots.as_ptr(), slots.len())
+            }
+            View::Map(fields) | View::Dict(fields) => match fields.as_row() {
+                Some((shape, values)) => {
+                    self.fill_map(value.tag(), shape, |slots| self.copy_into(slots, values.iter().copied(), cells))
+                }
+                None => self.copy_table(value.tag(), fields, cells),
+            },
+            View::Cell(contents) => {
+                let (address, slot) = (value.words().1, self.filled(1, Value::UNIT));
+                let cell = Value::pointing(Tag::Cell, slot.as_mut_ptr(), 1);
+                if let Err(known) = cells.get_or_insert_default().try_insert(address, cell) {
+                    return *known.entry.get();
+                }
+                self.copy_into(slot, contents.iter().copied(), cells);
+                cell
             }
             View::Blob(bytes) => Value::blob(self.slice(bytes)),
-            View::Foreign(foreign) => self.foreign(foreign.clone()),
+            View::Range(range) => self.range(*range),
+            View::Foreign(object) => self.shared_object(object.clone()),
             _ => self.copy(value),
         }
     }
 
-    #[inline]
-    pub(super) fn copy_shape<'a>(&'a self, shape: &Shape) -> &'a Shape<'a> {
-        shape.as_shared().unwrap_or_else(|| self.own_shape(self.copy_all(shape.keys), self.slice(shape.index)))
+    fn copy_table<'a>(&'a self, tag: Tag, fields: Fields, cells: &mut Copies<'a>) -> Value<'a> {
+        let keys = self.filled(fields.len(), Value::UNIT);
+        self.copy_into(keys, fields.keys(), cells);
+        let index = if fields.shape.holes == 0 {
+            self.slice(fields.shape.index())
+        } else {
+            let index = self.filled(index_len(keys.len()), 0);
+            fill_index(keys, index);
+            index
+        };
+        self.fill_map(tag, self.own_shape(keys, index), |slots| self.copy_into(slots, fields.values(), cells))
     }
 
     #[inline]
-    fn copy_all<'a>(&'a self, items: &[Value]) -> &'a [Value<'a>] {
-        let slots = self.filled(items.len(), Value::UNIT);
-        self.copy_into(slots, items);
-        slots
-    }
-
-    #[inline]
-    fn copy_into<'a>(&'a self, slots: &mut [Value<'a>], items: &[Value]) {
+    fn copy_into<'a, 'v>(
+        &'a self,
+        slots: &mut [Value<'a>],
+        items: impl Iterator<Item = Value<'v>>,
+        cells: &mut Copies<'a>,
+    ) {
         for (slot, item) in slots.iter_mut().zip(items) {
-            *slot = if item.tag() <= Tag::Str { self.copy(*item) } else { deeper(|| self.copy_container(*item)) };
+            *slot = if item.tag().is_container() {
+                deeper(|| self.copy_other(item, cells))
+            } else {
+                self.copy_with(item, cells)
+            };
         }
+    }
+
+    /// Makes a value this arena's. If it is large and nobody shares it, its memory changes hands.
+    pub fn adopt(&self, owned: Owned) -> Value<'_> {
+        let Owned { value, contents } = owned;
+        match contents.map(Arc::try_unwrap) {
+            Some(Ok(rows)) if rows.bytes() >= WORTH_ADOPTING => {
+                self.absorb(rows.arena);
+                let is_the_list = value.as_array().is_some_and(|items| std::ptr::eq(items, rows.items.as_slice()));
+                if is_the_list { self.array(&rows.items) } else { value }
+            }
+            _contents => self.copy(value),
+        }
+    }
+
+    /// The items of some arrays as one array, as [`Arena::adopt`] would have them.
+    pub fn adopt_items(&self, arrays: Vec<Owned>) -> Value<'_> {
+        let mut rest = self.filled(arrays.iter().map(|array| array.items().len()).sum(), Value::UNIT);
+        let all = Value::pointing(Tag::Array, rest.as_mut_ptr(), rest.len());
+        for Owned { value, contents } in arrays {
+            let items = value.as_array().unwrap_or_default();
+            let slots = rest.split_off_mut(..items.len()).unwrap_or_default();
+            match contents.map(Arc::try_unwrap) {
+                Some(Ok(rows)) if rows.bytes() >= WORTH_ADOPTING => {
+                    slots.copy_from_slice(items);
+                    self.absorb(rows.arena);
+                }
+                _contents => self.copy_into(slots, items.iter().copied(), &mut None),
+            }
+        }
+        all
+    }
+
+    /// The value without a copy. Its memory is kept for as long as this arena's values point into it.
+    pub fn borrow<'a>(&'a self, owned: &Owned) -> Value<'a> {
+        owned.contents.iter().for_each(|rows| self.keep_alive(rows));
+        owned.value
     }
 }
 
@@ -59,7 +136,7 @@ pub struct Rows {
     arena: Arena,
 }
 
-// SAFETY: the arena changes only through `&mut self`.
+// SAFETY: the arena changes only through `&mut self`. The methods on `&self` only read it, without a `RefCell` guard.
 unsafe impl Sync for Rows {}
 
 impl Rows {
@@ -100,6 +177,13 @@ impl Rows {
     /// The memory held.
     pub fn bytes(&self) -> usize {
         self.arena.bytes() + self.items.capacity() * size_of::<Value>()
+    }
+
+    /// The addresses of the memory held.
+    pub(super) fn extents(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
+        let items = self.items.as_ptr_range();
+        // SAFETY: nothing allocates in the arena while we are borrowed.
+        unsafe { self.arena.extents() }.chain(std::iter::once(items.start.addr()..items.end.addr()))
     }
 
     /// The list as one array, without copying.
@@ -148,6 +232,10 @@ impl Owned {
         // SAFETY: `build` works for any lifetime, so its result borrows only the arena, which we keep.
         let value = unsafe { build(&rows.arena)?.detach() };
         Ok(Self { value, contents: (!value.is_scalar()).then(|| Arc::new(rows)) })
+    }
+
+    pub fn object(object: impl super::Object) -> Self {
+        Self::build(|arena| arena.object(object))
     }
 
     #[inline]

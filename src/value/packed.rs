@@ -6,7 +6,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Arena, MAX_DEPTH, MAX_LEN, Shape, Tag, Value, ValueError, View, walk};
+use super::{Arena, Date, MAX_DEPTH, MAX_LEN, Shape, Tag, Timestamp, Value, ValueError, View, walk};
 
 // Each value starts with one code byte. Numbers and lengths that follow are little-endian.
 const UNIT: u8 = 0;
@@ -23,6 +23,10 @@ const ARRAY: u8 = 9;
 const ROW: u8 = 10;
 const MAP: u8 = 11;
 const DICT: u8 = 12;
+/// Days since 1970, in 32 bits.
+const DATE: u8 = 13;
+/// Seconds since 1970 in 64 bits, then nanoseconds in 32.
+const TIMESTAMP: u8 = 14;
 /// This code plus the length starts a short array.
 const SHORT_ARRAY: u8 = 16;
 /// This code plus the length starts a short text.
@@ -162,6 +166,11 @@ impl Packed {
             View::Unit => self.bytes.push(UNIT),
             View::Bool(yes) => self.bytes.push(if yes { TRUE } else { FALSE }),
             View::Char(c) => self.word(CHAR, c as u32),
+            View::Date(date) => self.word(DATE, date.days() as u32),
+            View::Timestamp(time) => {
+                self.long(TIMESTAMP, time.seconds() as u64);
+                self.bytes.extend_from_slice(&time.nanos().to_le_bytes());
+            }
             View::Blob(bytes) => {
                 self.sized(BLOB, bytes.len());
                 self.bytes.extend_from_slice(bytes);
@@ -174,21 +183,20 @@ impl Packed {
                 }
             }
             View::Map(fields) | View::Dict(fields) => {
-                items = fields.values;
-                let shared = fields.shape.as_shared().filter(|_| value.tag() == Tag::Map);
-                if let Some(position) = shared.and_then(|shape| self.shape_position(shape)) {
-                    self.bytes.extend_from_slice(&[ROW, position as u8, (position >> 8) as u8]);
-                } else {
+                let row = fields.as_row().filter(|_| value.tag() == Tag::Map);
+                let Some((position, values)) = row.and_then(|(shape, all)| Some((self.shape_position(shape)?, all)))
+                else {
                     self.sized(if value.tag() == Tag::Map { MAP } else { DICT }, fields.len());
-                    fields.shape.keys().iter().try_for_each(|key| self.write(*key, depth + 1))?;
-                }
+                    return fields.keys().chain(fields.values()).try_for_each(|part| self.write(part, depth + 1));
+                };
+                self.bytes.extend_from_slice(&[ROW, position as u8, (position >> 8) as u8]);
+                items = values;
             }
-            View::Foreign(_) => {
-                let mut numbers = value.as_range().ok_or_else(|| ValueError::NotPlain(value.described()))?;
-                let len = Some(numbers.size_hint().0).filter(|len| *len <= MAX_LEN).ok_or(ValueError::TooLong)?;
-                self.sized(ARRAY, len);
-                return numbers.try_for_each(|n| self.write(Value::int(n), depth));
+            View::Range(range) => {
+                self.sized(ARRAY, Some(range.len()).filter(|len| *len <= MAX_LEN).ok_or(ValueError::TooLong)?);
+                return range.iter().try_for_each(|n| self.write(Value::int(n), depth));
             }
+            View::Closure(_) | View::Cell(_) | View::Foreign(_) => return Err(ValueError::NotPlain(value.described())),
             View::Int(_) | View::Float(_) | View::Str(_) => return self.write(value, depth),
         }
         walk::advance(size_of_val(items));
@@ -286,6 +294,10 @@ impl<'p> Reader<'p> {
             FALSE | TRUE => Value::bool(code == TRUE),
             INT64 => Value::int(i64::from_le_bytes(self.take()?)),
             CHAR => Value::char(char::from_u32(u32::from_le_bytes(self.take()?))?),
+            DATE => Value::date(Date::from_days(i32::from_le_bytes(self.take()?).into())?),
+            TIMESTAMP => {
+                Value::timestamp(Timestamp::new(i64::from_le_bytes(self.take()?), u32::from_le_bytes(self.take()?))?)
+            }
             ROW => {
                 let shape = self.shapes.get(usize::from(u16::from_le_bytes(self.take()?)))?;
                 let mut whole = None;
@@ -303,7 +315,7 @@ impl<'p> Reader<'p> {
                     }
                     let values = self.items::<CHECK>(len, arena, depth)?;
                     let entries: Vec<_> = keys.iter().copied().zip(values.iter().copied()).collect();
-                    arena.table(if code == MAP { Tag::Map } else { Tag::Dict }, &entries)
+                    if code == MAP { arena.map(&entries) } else { arena.dict(&entries) }
                 }
             },
             _ => return None,

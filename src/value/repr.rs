@@ -4,32 +4,53 @@
 
 use std::marker::PhantomData;
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
+use std::sync::Arc;
 
-use rhai::Dynamic;
+use super::{Arena, Date, Fields, IntRange, Object, Shape, Timestamp};
 
-use super::{Arena, Fields, Shape};
-
-/// The low byte of a value's head. Kinds from `Str` on point to memory.
+/// The low byte of a value's head. Only the methods below depend on the order.
 #[repr(u8)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Tag {
     Unit,
     Bool,
     Int,
     Float,
     Char,
+    Date,
+    Timestamp,
     Str,
     Blob,
+    Range,
+    Foreign,
     Array,
     Map,
     Dict,
-    Foreign,
+    Closure,
+    /// A variable that closures share. Scripts never see one.
+    Cell,
 }
 
-/// The head's second byte. It is zero, except where compiled code may change the value in place: see `edit`.
-pub(crate) const ROOM_MASK: u64 = 0xff << ROOM_SHIFT;
-pub(crate) const ROOM_SHIFT: u32 = 8;
-/// The head's upper half holds the number of bytes or items.
+impl Tag {
+    /// The least tag of a value that points to memory, for compiled code to compare with.
+    pub(crate) const FIRST_POINTER: u8 = Self::Str as u8;
+
+    /// Whether a value is whole in its two words.
+    #[inline]
+    pub fn is_scalar(self) -> bool {
+        (self as u8) < Self::FIRST_POINTER
+    }
+
+    /// Whether a value holds other values.
+    #[inline]
+    pub fn is_container(self) -> bool {
+        self as u8 >= Self::Array as u8
+    }
+}
+
+/// How many bytes before a map's values the address of its shape is.
+pub(crate) const SHAPE_OFFSET: usize = 8;
+/// The head's upper half holds the number of bytes or items, or a timestamp's nanoseconds.
 pub(crate) const LEN_SHIFT: u32 = 32;
 /// The most bytes in one text, and the most items in one array or map.
 pub const MAX_LEN: usize = (1 << 31) - 1;
@@ -51,15 +72,21 @@ pub enum View<'a> {
     Int(i64),
     Float(f64),
     Char(char),
+    Date(Date),
+    Timestamp(Timestamp),
     Str(&'a str),
     Blob(&'a [u8]),
     Array(&'a [Value<'a>]),
-    /// An object map: text keys, listed in sorted order.
+    /// An object map: text keys, listed in the order they were added.
     Map(Fields<'a>),
     /// A dictionary: keys of any type, listed in the order they were added.
     Dict(Fields<'a>),
-    /// Anything else that Rhai has, such as a range or a regex. It cannot be packed.
-    Foreign(&'a Dynamic),
+    Range(&'a IntRange),
+    /// Its code or the name of a function, then a cell for each captured variable, then any curried arguments.
+    Closure(&'a [Value<'a>]),
+    Cell(&'a [Value<'a>]),
+    /// A handle, such as an RDD or a regex. It cannot be packed.
+    Foreign(&'a Arc<dyn Object>),
 }
 
 impl<'a> Value<'a> {
@@ -120,6 +147,17 @@ impl<'a> Value<'a> {
         Self::scalar(Tag::Char, value as u64)
     }
 
+    #[inline]
+    pub const fn date(date: Date) -> Self {
+        Self::scalar(Tag::Date, date.days() as u64)
+    }
+
+    #[inline]
+    pub const fn timestamp(time: Timestamp) -> Self {
+        let head = Tag::Timestamp as u64 | (time.nanos() as u64) << LEN_SHIFT;
+        Self { head, data: time.seconds() as u64, contents: PhantomData }
+    }
+
     /// Borrows the text; [`Arena::str`] copies it.
     #[inline]
     pub fn str(text: &'a str) -> Self {
@@ -146,7 +184,7 @@ impl<'a> Value<'a> {
     /// Whether the value is whole in its two words, and so borrows nothing.
     #[inline]
     pub fn is_scalar(self) -> bool {
-        self.tag() < Tag::Str
+        self.tag().is_scalar()
     }
 
     /// The same value with any lifetime, if it borrows nothing.
@@ -163,15 +201,26 @@ impl<'a> Value<'a> {
     }
 
     #[inline]
+    pub(super) fn start<T>(self) -> *mut T {
+        with_exposed_provenance_mut(self.data as usize)
+    }
+
+    #[inline]
     fn slice<T>(self) -> &'a [T] {
         // SAFETY: callers have checked the tag, which says that `data` points to `raw_len` of `T`.
-        unsafe { std::slice::from_raw_parts(with_exposed_provenance(self.data as usize), self.raw_len()) }
+        unsafe { std::slice::from_raw_parts(self.start(), self.raw_len()) }
+    }
+
+    /// The values that a container holds directly, but for a map's keys. Anything else has none.
+    #[inline]
+    pub(crate) fn children(self) -> &'a [Value<'a>] {
+        if self.tag().is_container() { self.slice() } else { &[] }
     }
 
     #[inline]
     fn fields(self) -> Fields<'a> {
         // SAFETY: the word before a map's values points to its shape, which lasts as long.
-        let shape = unsafe { *with_exposed_provenance::<&Shape<'a>>(self.data as usize - 8) };
+        let shape = unsafe { *with_exposed_provenance::<&Shape<'a>>(self.data as usize - SHAPE_OFFSET) };
         Fields { shape, values: self.slice() }
     }
 
@@ -183,14 +232,20 @@ impl<'a> Value<'a> {
             Tag::Int => View::Int(self.data as i64),
             Tag::Float => View::Float(f64::from_bits(self.data)),
             Tag::Char => View::Char(char::from_u32(self.data as u32).unwrap_or_default()),
+            Tag::Date => View::Date(Date(self.data as i64)),
+            Tag::Timestamp => View::Timestamp(Timestamp { seconds: self.data as i64, nanos: self.raw_len() as u32 }),
             // SAFETY: a `Str` is only ever made from a `str`.
             Tag::Str => View::Str(unsafe { std::str::from_utf8_unchecked(self.slice()) }),
             Tag::Blob => View::Blob(self.slice()),
             Tag::Array => View::Array(self.slice()),
             Tag::Map => View::Map(self.fields()),
             Tag::Dict => View::Dict(self.fields()),
-            // SAFETY: `Arena::foreign` keeps the value alive for `'a`.
-            Tag::Foreign => View::Foreign(unsafe { &*with_exposed_provenance(self.data as usize) }),
+            Tag::Closure => View::Closure(self.slice()),
+            Tag::Cell => View::Cell(self.slice()),
+            // SAFETY: `Arena::range` wrote it there.
+            Tag::Range => View::Range(unsafe { &*self.start() }),
+            // SAFETY: `Arena::object` wrote it there, and drops it only with that memory.
+            Tag::Foreign => View::Foreign(unsafe { &*self.start() }),
         }
     }
 
@@ -252,7 +307,7 @@ impl Arena {
     pub fn slice<T: Copy>(&self, items: &[T]) -> &mut [T] {
         const { assert!(align_of::<T>() <= 8) };
         let start = self.alloc(size_of_val(items)).cast::<T>();
-        // SAFETY: the room is fresh, aligned and as long as `items`.
+        // SAFETY: the memory is fresh, aligned and as long as `items`.
         unsafe {
             start.copy_from_nonoverlapping(items.as_ptr(), items.len());
             std::slice::from_raw_parts_mut(start, items.len())
@@ -263,8 +318,8 @@ impl Arena {
     #[inline]
     pub fn filled<T: Copy>(&self, len: usize, item: T) -> &mut [T] {
         const { assert!(align_of::<T>() <= 8) };
-        let start = self.alloc(len * size_of::<T>()).cast::<T>();
-        // SAFETY: the room is fresh and aligned, and every item is written before the slice is made.
+        let start = self.alloc(len.saturating_mul(size_of::<T>())).cast::<T>();
+        // SAFETY: the memory is fresh and aligned, and every item is written before the slice is made.
         unsafe {
             (0..len).for_each(|i| start.add(i).write(item));
             std::slice::from_raw_parts_mut(start, len)
@@ -274,7 +329,7 @@ impl Arena {
     #[inline]
     pub fn str(&self, text: &str) -> Value<'_> {
         let start = self.alloc(text.len());
-        // SAFETY: the room is fresh, and as long as the text.
+        // SAFETY: the memory is fresh, and as long as the text.
         unsafe { super::strings::copy_bytes(text.as_bytes(), start) };
         Value::pointing(Tag::Str, start, text.len())
     }
@@ -302,19 +357,19 @@ impl Arena {
     /// An array of all that `items` gives, which may itself allocate here.
     #[inline]
     pub fn collect<'a>(&'a self, items: impl Iterator<Item = Value<'a>>) -> Value<'a> {
-        let mut room = items.size_hint().0.max(8);
-        let mut start = self.alloc(room * 16).cast::<Value<'a>>();
+        let mut capacity = items.size_hint().0.max(8);
+        let mut start = self.alloc(capacity.saturating_mul(size_of::<Value>())).cast::<Value<'a>>();
         let mut len = 0;
         for item in items {
-            // SAFETY: `start` has room for `room` values, of which the first `len` are written.
+            // SAFETY: `start` has room for `capacity` values, of which the first `len` are written.
             unsafe {
-                if len == room {
-                    if !self.extend(start.add(room).addr(), room * 16) {
-                        let larger = self.alloc(room * 32).cast::<Value<'a>>();
+                if len == capacity {
+                    if !self.extend(start.add(capacity).addr(), capacity * 16) {
+                        let larger = self.alloc(capacity * 32).cast::<Value<'a>>();
                         larger.copy_from_nonoverlapping(start, len);
                         start = larger;
                     }
-                    room *= 2;
+                    capacity *= 2;
                 }
                 start.add(len).write(item);
             }
@@ -328,25 +383,13 @@ impl Arena {
     pub fn fill_map<'a>(&'a self, tag: Tag, shape: &'a Shape<'a>, fill: impl FnOnce(&mut [Value<'a>])) -> Value<'a> {
         let tag = if tag == Tag::Dict { Tag::Dict } else { Tag::Map };
         let len = shape.keys().len();
-        let start = self.alloc_map(shape, len);
-        // SAFETY: there is room for `len` values, and each is written before the slice is made.
+        let start = self.alloc(SHAPE_OFFSET + size_of_val(shape.keys())).wrapping_add(SHAPE_OFFSET).cast::<Value>();
+        // SAFETY: there is room for the shape's address and `len` values, and each is written before the slice is made.
         fill(unsafe {
+            start.byte_sub(SHAPE_OFFSET).cast::<&Shape<'a>>().write(shape);
             (0..len).for_each(|i| start.add(i).write(Value::UNIT));
             std::slice::from_raw_parts_mut(start, len)
         });
         Value::pointing(tag, start, len)
-    }
-
-    /// Room for `room` values, after a word that points to `shape`.
-    #[inline]
-    pub(super) fn alloc_map<'a>(&'a self, shape: &'a Shape<'a>, room: usize) -> *mut Value<'a> {
-        let start = self.alloc(8 + room * 16);
-        // SAFETY: the room is fresh, aligned and at least a word long.
-        unsafe { start.cast::<&Shape<'a>>().write(shape) };
-        with_exposed_provenance_mut(start.addr() + 8)
-    }
-
-    pub fn foreign(&self, value: Dynamic) -> Value<'_> {
-        Value::pointing(Tag::Foreign, self.keep(value), 0)
     }
 }

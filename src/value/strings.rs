@@ -109,20 +109,20 @@ impl Arena {
         }
     }
 
-    /// The values as `print` shows them, with `separator` between. `None` if one is not plain, or the text too long.
+    /// The values as `print` shows them, with `separator` between. `None` if the text would be too long.
     pub fn joined<'a>(&'a self, values: &[Value], separator: &str) -> Option<Value<'a>> {
-        let mut room = separator.len().saturating_mul(values.len());
+        let mut bytes = separator.len().saturating_mul(values.len());
         for value in values {
-            room = room.saturating_add(match value.tag() {
+            bytes = bytes.saturating_add(match value.tag() {
                 Tag::Str => value.raw_len(),
                 Tag::Int | Tag::Char => INT_CHARS,
                 _ => return self.joined(self.as_texts(values)?, separator),
             });
         }
-        if room > MAX_LEN {
+        if bytes > MAX_LEN {
             return None;
         }
-        let (start, mut len, mut digits) = (self.alloc(room), 0, itoa::Buffer::new());
+        let (start, mut len, mut digits) = (self.alloc(bytes), 0, itoa::Buffer::new());
         let mut add = |text: &str| {
             // SAFETY: the room was counted above.
             unsafe { copy_bytes(text.as_bytes(), start.add(len)) };
@@ -148,7 +148,7 @@ impl Arena {
         let (texts, mut buffer) = (self.slice(values), smallvec::SmallVec::<[u8; 64]>::new());
         for value in texts.iter_mut().filter(|value| !matches!(value.tag(), Tag::Str | Tag::Int | Tag::Char)) {
             buffer.clear();
-            write!(Bytes(&mut buffer), "{}", Some(*value).filter(|value| value.is_plain())?).ok()?;
+            write!(Bytes(&mut buffer), "{value}").ok()?;
             *value = self.str(str::from_utf8(&buffer).ok()?);
         }
         Some(texts)

@@ -3,9 +3,8 @@
 use std::fmt::{self, Debug, Display, Formatter, Write};
 
 use rhai::FloatWrapper;
-use smallvec::SmallVec;
 
-use super::{Fields, Tag, Value, View, deeper};
+use super::{Value, View, deeper};
 
 /// How much of a value an error message shows.
 const BRIEF_CHARS: usize = 120;
@@ -16,7 +15,6 @@ impl Display for Value<'_> {
             View::Unit => Ok(()),
             View::Float(x) => everyday_float(f, x).unwrap_or_else(|| write!(f, "{}", FloatWrapper::new(x))),
             View::Str(text) => f.write_str(text),
-            View::Foreign(foreign) => write!(f, "{foreign}"),
             _ => Debug::fmt(self, f),
         }
     }
@@ -33,9 +31,14 @@ impl Debug for Value<'_> {
             View::Str(text) => Debug::fmt(text, f),
             View::Blob(bytes) => write!(f, "{}", rhai::Dynamic::from_blob(bytes.to_vec())),
             View::Array(items) => list(f, "[", items.iter(), "]", |f, item| nested(f, *item)),
-            View::Map(fields) => list(f, "#{", fields.by_name(), "}", |f, (k, v)| entry(f, Value::str(k), v)),
+            View::Map(fields) => list(f, "#{", fields.iter(), "}", |f, (k, v)| entry(f, k, v)),
             View::Dict(fields) => list(f, "{", fields.iter(), "}", |f, (k, v)| entry(f, k, v)),
-            View::Foreign(foreign) => write!(f, "{foreign:?}"),
+            View::Date(date) => write!(f, "{date}"),
+            View::Timestamp(time) => write!(f, "{time}"),
+            View::Range(range) => write!(f, "{range}"),
+            View::Closure([code, ..]) if let Some(name) = code.as_str() => write!(f, "Fn({name})"),
+            View::Closure(_) | View::Cell(_) => f.write_str("<closure>"),
+            View::Foreign(object) => object.write(f),
         }
     }
 }
@@ -65,7 +68,7 @@ fn entry(f: &mut Formatter<'_>, key: Value, value: Value) -> fmt::Result {
 
 fn nested(f: &mut Formatter<'_>, value: Value) -> fmt::Result {
     super::walk::advance(value.as_str().map_or(1, str::len));
-    if value.tag() <= Tag::Str { Debug::fmt(&value, f) } else { deeper(|| Debug::fmt(&value, f)) }
+    if value.tag().is_container() { deeper(|| Debug::fmt(&value, f)) } else { Debug::fmt(&value, f) }
 }
 
 /// Writes `x` with JSON's formatter, which is several times faster, if that spells it as the standard one does.
@@ -81,27 +84,16 @@ fn everyday_float(f: &mut Formatter<'_>, x: f64) -> Option<fmt::Result> {
     (!may_tie).then(|| f.write_str(text))
 }
 
-impl<'a> Fields<'a> {
-    /// An object map's entries in the order in which they are written.
-    pub(super) fn by_name(self) -> impl ExactSizeIterator<Item = (&'a str, Value<'a>)> {
-        let name = move |position: u32| self.shape.keys()[position as usize].as_str().unwrap_or_default();
-        let mut order: SmallVec<[u32; 32]> = (0..self.len() as u32).collect();
-        // Names mostly differ in their first bytes, where a loop beats a call to `memcmp`.
-        order.sort_unstable_by(|a, b| name(*a).bytes().cmp(name(*b).bytes()));
-        order.into_iter().map(move |position| (name(position), self.values[position as usize]))
-    }
-}
-
 /// Stops formatting once it holds enough, so that a huge value costs nothing to abbreviate.
 struct Limited {
     text: String,
-    room: usize,
+    left: usize,
 }
 
 impl Write for Limited {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         for c in text.chars() {
-            self.room = self.room.checked_sub(1).ok_or(fmt::Error)?;
+            self.left = self.left.checked_sub(1).ok_or(fmt::Error)?;
             self.text.push(c);
         }
         Ok(())
@@ -122,15 +114,18 @@ impl Value<'_> {
             View::Array(_) => "array",
             View::Map(_) => "map",
             View::Dict(_) => "dictionary",
-            View::Foreign(foreign) if foreign.is::<std::ops::Range<i64>>() => "range",
-            View::Foreign(foreign) if foreign.is::<std::ops::RangeInclusive<i64>>() => "range=",
-            View::Foreign(foreign) => foreign.type_name().rsplit("::").next().unwrap_or_default(),
+            View::Date(_) => "date",
+            View::Timestamp(_) => "timestamp",
+            View::Range(range) if range.kind == super::RangeKind::Inclusive => "range=",
+            View::Range(_) => "range",
+            View::Closure(_) | View::Cell(_) => "Fn",
+            View::Foreign(object) => object.type_name(),
         }
     }
 
     /// The quoted form, cut after `chars` characters with `...`.
     pub fn abbreviated(self, chars: usize) -> String {
-        let mut out = Limited { text: String::new(), room: chars };
+        let mut out = Limited { text: String::new(), left: chars };
         let written = match self.view() {
             View::Char(c) => write!(out, "{c:?}"),
             _ => write!(out, "{self:?}"),
@@ -146,9 +141,12 @@ impl Value<'_> {
         self.abbreviated(BRIEF_CHARS)
     }
 
-    /// With its type, as in `"404" (string)`.
+    /// With its type, as in `"404" (string)`. A closure or a handle has only its type.
     pub fn described(self) -> String {
-        if self.is_unit() { self.brief() } else { format!("{} ({})", self.brief(), self.type_name()) }
+        match self.view() {
+            View::Unit | View::Closure(_) | View::Foreign(_) => self.type_name().to_owned(),
+            _ => format!("{} ({})", self.brief(), self.type_name()),
+        }
     }
 }
 

@@ -1,7 +1,7 @@
-//! Keeps a walk through a value from overflowing the stack, and from outlasting its task.
+//! Keeps a walk through a value from overflowing the stack, and from outlasting Ctrl-C.
 //!
-//! Compiled code shares the parts of values, so 60 rounds of `a = [a, a]` make one that no copy or comparison
-//! would finish. Walks have no errors to return, so the walk of a cancelled task is ended by unwinding.
+//! Values share their parts, so 60 rounds of `a = [a, a]` make one that no copy or comparison
+//! would finish. Walks have no errors to return, so a cancelled one is ended by unwinding.
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
@@ -12,9 +12,23 @@ const STRETCH: usize = 4 << 20;
 /// What a step into a container counts as.
 const STEP: usize = 64;
 
+/// What a walk unwinds with.
+#[derive(Debug)]
+pub enum Abandoned {
+    Cancelled,
+    /// The system refused this many bytes.
+    OutOfMemory(usize),
+}
+
+impl Abandoned {
+    pub(super) fn unwind(self) -> ! {
+        std::panic::resume_unwind(Box::new(self))
+    }
+}
+
 thread_local! {
     static WORK: Cell<usize> = const { Cell::new(0) };
-    /// The task's flag, and whether it was set at the last look.
+    /// The flag that stops this thread's work, and whether it was set at the last look.
     static CANCEL: RefCell<Option<(Arc<AtomicBool>, bool)>> = const { RefCell::new(None) };
 }
 
@@ -28,7 +42,7 @@ pub fn cancellable<R>(cancel: &Arc<AtomicBool>, work: impl FnOnce() -> R) -> R {
 
 /// Notes that a walk has dealt with so many bytes.
 #[inline]
-pub(super) fn advance(bytes: usize) {
+pub(crate) fn advance(bytes: usize) {
     WORK.set(WORK.get() + bytes);
     if WORK.get() > STRETCH {
         look();
@@ -43,7 +57,14 @@ fn look() {
         task.as_mut().is_some_and(|(cancel, was_set)| std::mem::replace(was_set, cancel.load(Relaxed)))
     });
     if is_overdue {
-        std::panic::resume_unwind(Box::new("cancelled"));
+        Abandoned::Cancelled.unwind();
+    }
+}
+
+/// Unwinds at once if the flag is set, as it is when the last allocation has alarmed the memory guard.
+pub(super) fn stop_if_cancelled() {
+    if CANCEL.with_borrow(|work| work.as_ref().is_some_and(|(cancel, _)| cancel.load(Relaxed))) {
+        Abandoned::Cancelled.unwind();
     }
 }
 

@@ -29,7 +29,7 @@ fn lost_data_is_computed_again_and_nothing_else() {
 fn a_job_record_has_its_fields() {
     check(
         "sc.parallelize(1 to 6, 2).countByValue(); print(sc.jobs()[0].stages[0])",
-        r#"#{"id": 0, "rdd": 2, "shuffleRecords": 6, "status": "ran", "tasks": 2}"#,
+        r#"#{"id": 0, "rdd": 2, "status": "ran", "tasks": 2, "shuffleRecords": 6}"#,
     );
 }
 

@@ -7,10 +7,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use ferro_shell::api::{Conf, SparkContext};
-use ferro_shell::closure::Runtime;
 use ferro_shell::executor::*;
+use ferro_shell::lang::closure::Runtime;
 use ferro_shell::lang::{self, Console, ErrorKind, Interrupt, Outcome, ScriptError, Session, Sources, Stream};
 use ferro_shell::rdd::{RddId, ShuffleId};
+use ferro_shell::value::{Owned, Value};
 use rand::rngs::Xoshiro256PlusPlus as Chance;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -187,9 +188,9 @@ fn answers(lines: &[String], seed: u64, disturbed: bool, tally: &Arc<Tally>) -> 
     };
     let conf = Conf::new([("spark.master".to_owned(), format!("local[1,{ATTEMPTS}]"))]).unwrap();
     let sc = SparkContext::with_backend(conf, Box::new(backend), runtime, interrupt.clone(), sources.clone());
-    let mut session = Session::new(Arc::new(Silent), interrupt.clone(), 0, sources.clone());
+    let mut session = Session::new(Arc::new(Silent), interrupt.clone(), 0, sources.clone(), true);
     ferro_shell::script::install(&mut session, &sc);
-    session.set_global("FLAKY", disturbed.into());
+    session.set_global("FLAKY", Owned::new(Value::bool(disturbed)));
     let mut answers = Vec::new();
     for line in lines {
         let source = sources.add("chaos", 1, line);
@@ -202,7 +203,7 @@ fn answers(lines: &[String], seed: u64, disturbed: bool, tally: &Arc<Tally>) -> 
                 outcome => break outcome?,
             }
         };
-        if let Outcome::Value(value) = outcome {
+        if let (Outcome::Value, value) = (outcome, session.result()) {
             answers.push(format!("{value:?}"));
         }
     }

@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use ferro_shell::api::{Call, Conf, Items, SparkContext};
-use ferro_shell::closure::Runtime;
 use ferro_shell::executor::*;
+use ferro_shell::lang::closure::Runtime;
 use ferro_shell::lang::{Interrupt, ScriptError, Site, Sources};
 use ferro_shell::rdd::{Partitioner, Rdd, RddId, ShuffleId};
 use ferro_shell::scheduler::{Event, JobRecord, Listener, StageStatus};

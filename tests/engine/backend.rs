@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use ferro_shell::closure::{Step, StepKind};
 use ferro_shell::executor::*;
+use ferro_shell::lang::closure::{Step, StepKind};
 use ferro_shell::rdd::{Action, Op, Partitioner, StorageLevel};
 use ferro_shell::value::wire;
 

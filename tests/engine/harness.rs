@@ -3,9 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ferro_shell::closure::{Origin, Runtime, Step, StepKind};
 use ferro_shell::executor::*;
-use ferro_shell::lang::{Closure, Console, Interrupt, STACK_BYTES, Session, Sources, Stream, split};
+use ferro_shell::lang::closure::{Origin, Runtime, Step, StepKind};
+use ferro_shell::lang::{
+    Caller, Closure, Console, Host, Interrupt, STACK_BYTES, ScriptError, Session, Sources, Stream, split,
+};
 use ferro_shell::rdd::{Action, Op, Partitioner, Shuffle, StorageLevel};
 use ferro_shell::value::{Owned, Rows, Value};
 use parking_lot::Mutex;
@@ -24,20 +26,33 @@ impl Console for Printed {
     }
 }
 
+#[derive(Clone, Default)]
+struct Capture(Arc<Mutex<Option<Arc<Closure>>>>);
+
+impl Host for Capture {
+    fn call<'a>(
+        &self,
+        caller: &Caller<'a>,
+        _: &str,
+        args: &[Value<'a>],
+        _: bool,
+    ) -> Option<Result<Value<'a>, ScriptError>> {
+        *self.0.lock() = Some(Closure::capture(caller, args[0])?.unwrap());
+        Some(Ok(Value::UNIT))
+    }
+}
+
 /// The closure that `code` passes to `capture`. Its session is gone on return.
 pub fn closure(code: &str) -> Arc<Closure> {
     let capture = || {
-        let (sources, captured) = (Sources::default(), Arc::new(Mutex::new(None)));
-        let mut session = Session::new(Arc::new(Printed::default()), Interrupt::default(), 0, sources.clone());
-        let (bridge, slot) = (session.bridge(), captured.clone());
-        session.engine_mut().register_fn("capture", move |context: rhai::NativeCallContext, f: rhai::FnPtr| {
-            *slot.lock() = Some(bridge.capture(&context, &f).unwrap());
-        });
+        let (sources, captured) = (Sources::default(), Capture::default());
+        let mut session = Session::new(Arc::new(Printed::default()), Interrupt::default(), 0, sources.clone(), true);
+        session.add_host(captured.clone());
         let source = sources.add("test", 1, code);
         for statement in split(code).spans {
             session.eval(source, statement).unwrap();
         }
-        captured.lock().take().unwrap()
+        captured.0.lock().take().unwrap()
     };
     std::thread::scope(|scope| {
         std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, capture).unwrap().join().unwrap()

@@ -55,7 +55,7 @@ fn only_plain_numbers_make_a_column_numeric() {
 fn types_and_decimal_commas() {
     let text = "ZIP;Price;ok\n01234;1,50;TRUE\n";
     let options = r#"{"types": {"zip": "int", "price": "float", "ok": "bool"}, "decimal": ","}"#;
-    assert_eq!(rows(text, options).records(), [r#"#{"ok": true, "price": 1.5, "zip": 1234}"#]);
+    assert_eq!(rows(text, options).records(), [r#"#{"zip": 1234, "price": 1.5, "ok": true}"#]);
     rows(text, r#"{"types": {"price": "float"}}"#).fails_with(&["line 2", "\"1,50\"", "\"price\"", "decimal"]);
     rows("a;b\n1.234;1\n", r#"{"types": {"a": "float"}, "decimal": ","}"#).fails_with(&["\"1.234\""]);
     rows(text, r#"{"types": {"cost": "float"}}"#).fails_with(&["\"cost\"", r#""ZIP", "Price", "ok""#]);
@@ -82,7 +82,7 @@ fn types_come_from_the_first_ten_thousand_values_of_all_files() {
     let folder = Folder::new();
     folder.put("a.csv", "k,v\nx,1\n");
     folder.put("b.csv", "v;k\n2.5;y\n");
-    let expected = [r#"#{"k": "x", "v": 1.0}"#, r#"#{"k": "y", "v": 2.5}"#];
+    let expected = [r#"#{"k": "x", "v": 1.0}"#, r#"#{"v": 2.5, "k": "y"}"#];
     assert_eq!(read(Csv, &folder.path(""), "{}", 1).records(), expected);
 }
 

@@ -40,8 +40,8 @@ fn saved_lines_read_back() {
     let folder = Folder::new();
     let records = value(r#"[[{"b": "x\ny", "a": [1, 2.0, null]}], ["é"]]"#);
     save(Json, &folder.path("out"), &[], "{}", &records).unwrap();
-    assert_eq!(folder.text("out/part-00000"), "{\"a\":[1,2.0,null],\"b\":\"x\\ny\"}\n");
-    assert_eq!(read(Json, &folder.path("out"), "{}", 1).records(), [r#"#{"a": [1, 2.0, ()], "b": "x\ny"}"#, "é"]);
+    assert_eq!(folder.text("out/part-00000"), "{\"b\":\"x\\ny\",\"a\":[1,2.0,null]}\n");
+    assert_eq!(read(Json, &folder.path("out"), "{}", 1).records(), [r#"#{"b": "x\ny", "a": [1, 2.0, ()]}"#, "é"]);
     let staging = begin(Json, &folder.path("nan"), &[], "{}").unwrap();
     assert_mentions(&explained(write_part(&staging, 0, &[Value::float(f64::NAN)]).unwrap_err()), &["NaN", "()"]);
 }

@@ -80,7 +80,7 @@ fn any_cut_or_changed_byte_is_an_error() {
 
 #[test]
 fn other_files_say_what_they_are() {
-    read_bytes(Objects, [&VERSION_1[..8], &[2], &VERSION_1[9..]].concat(), "{}").fails_with(&["version 2"]);
+    read_bytes(Objects, [&VERSION_1[..8], &[3], &VERSION_1[9..]].concat(), "{}").fails_with(&["version 3"]);
     read_bytes(Objects, "SEQ\x06!org.apache", "{}").fails_with(&["Spark"]);
     read_bytes(Objects, "plain text\n", "{}").fails_with(&["textFile"]);
     read_bytes(Format::Text, VERSION_1, "{}").fails_with(&["objectFile"]);

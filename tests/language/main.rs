@@ -5,6 +5,9 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod driver;
+mod modules;
+
 use common::{eval, shell};
 
 /// The `fn`s that the cases use.
@@ -27,17 +30,23 @@ fn check_cases(wrapper: &str, compile: bool) {
     let script = format!("{FUNCTIONS}\n{}", cases.iter().map(attempt).collect::<String>());
     let output = shell(&["--quiet", "--conf", &format!("ferro.compile={compile}"), "-e", &script]).run().ok();
     assert_eq!(output.lines().count(), cases.len(), "{output}");
-    for ((code, want), got) in cases.iter().zip(output.lines()) {
-        match want.strip_prefix("error: ") {
-            Some(words) => assert!(got.starts_with("error: ") && got.contains(words), "{code}\ngave {got}"),
-            None => assert_eq!(got, *want, "{code}"),
-        }
-    }
+    let holds = |want: &str, got: &str| match want.strip_prefix("error: ") {
+        Some(words) => got.starts_with("error: ") && got.contains(words),
+        None => got == want,
+    };
+    let wrong = cases.iter().zip(output.lines()).filter(|((_, want), got)| !holds(want, got));
+    let wrong: String = wrong.map(|((code, _), got)| format!("{code}\n  gave {got}\n")).collect();
+    assert!(wrong.is_empty(), "{wrong}");
 }
 
 #[test]
 fn cases_hold_on_the_driver() {
     check_cases("{ CODE }", true);
+}
+
+#[test]
+fn cases_hold_in_hot_loops() {
+    check_cases("{ let found; for turn in 0..5000 { if turn == 4999 { found = { CODE } } } found }", true);
 }
 
 #[test]
@@ -97,7 +106,7 @@ fn tasks_refuse_what_cannot_work() {
         ("fn add(x) { this += x } let n = 0; r.foreach(|x| n.add(x))", "a task cannot change `n`"),
         ("let a = [1]; r.foreach(|x| a.for_each(|| this += 1))", "a task cannot change `a`"),
         ("let o = #{n: 0, bump: || this.n += 1}; r.foreach(|x| o.bump())", "a task cannot change `o`"),
-        ("r.map(|x| tools::twice(x))", "a task cannot use `tools::twice`"),
+        ("r.map(|x| { import \"tools\" as t; x }).count()", "a task cannot `import`"),
         ("r.map(|x| r.count())", "`r` cannot be used inside a task"),
         ("fn size() { sc.defaultParallelism } r.map(|x| size())", "`sc` cannot be used inside a task"),
         ("r.flatMap(|x| { let out = []; out.push(x) })", "flatMap's closure ends in `push`"),
@@ -135,5 +144,5 @@ fn folds_keep_what_they_take_from_a_record() {
     let pairs = "sc.range(0, 3000, 1, 2).map(|i| [i % 2, #{n: 1, names: [`n${i}`], last: `n${i}`}])";
     let fold = "|a, b| #{n: a.n + b.n, names: (a.names + b.names).take(2), last: b.last}";
     let totals = eval(&format!("{pairs}.reduceByKey({fold}, 1).values.map(|t| t.values()).collect()")).ok();
-    assert_eq!(totals, "[[\"n2998\", 1500, [\"n0\", \"n2\"]], [\"n2999\", 1500, [\"n1\", \"n3\"]]]\n");
+    assert_eq!(totals, "[[1500, [\"n0\", \"n2\"], \"n2998\"], [1500, [\"n1\", \"n3\"], \"n2999\"]]\n");
 }

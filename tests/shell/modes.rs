@@ -224,7 +224,7 @@ fn long_results_are_cut_short_with_their_size() {
         ("\"é\".pad(5000, \"é\")", "é\"... (5,000 characters)\n"),
         ("[[\"a\".pad(5000, \"a\")], 1]", "a\"...], ...] (2 items)\n"),
         ("#{all: (1 to 1000).map(|x| 0)}", ", 0, ... 736 more]} (1 field)\n"),
-        ("(1 to 2000).map(|x| [x, x]).to_dict()", "... (2,000 keys)\n"),
+        ("(1 to 2000).map(|x| [x, x]).to_dict()", ", ...} (2,000 keys)\n"),
         ("(1 to 500).join(\"\\n\")", "\n50\n... (500 lines, 1,891 characters)\n"),
     ] {
         let echo = typed(code).ok();

@@ -1,11 +1,11 @@
 //! Folds each key's values into one: `reduceByKey` and its kin, and `distinct`.
 
 use super::spill::{Accumulate, ByKey};
-use crate::closure::{Callable, Origin, Slots};
 use crate::executor::fold::Merger;
 use crate::executor::pipeline::Task;
 use crate::executor::stream::{Flow, Sink, Source, emit, emit_pairs};
 use crate::executor::warm::warm;
+use crate::lang::closure::{Callable, Origin, Slots};
 use crate::rdd::{Combiner, Merge, Start};
 use crate::value::{Arena, Value};
 

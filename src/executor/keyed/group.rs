@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 
 use super::spill::{Accumulate, ByKey};
-use crate::closure::Origin;
 use crate::executor::Input;
 use crate::executor::pipeline::{Part, Task};
 use crate::executor::stream::{Flow, Sink, Source, emit_pairs, failure};
+use crate::lang::closure::Origin;
 use crate::storage::{BATCH, KeyKinds};
 use crate::value::{Rows, Value};
 
@@ -137,13 +137,17 @@ impl<'t> Task<'t> {
             sides.push(side);
         }
         self.keys_read.replace(all_read);
-        if strict
-            && let Some(text) = sides.iter().find_map(KeyKinds::all_text)
-            && let Some(number) = sides.iter().find_map(KeyKinds::all_numbers)
-        {
-            let (text, number) = (text.described(), number.described());
-            let message = format!("can never match text keys, such as {text}, with number keys, such as {number}");
-            let help = "give both sides one type of key: `map(|k, v| [parse_int(k), v])`";
+        let mismatch = sides.iter().find_map(|side| sides.iter().find_map(|other| side.mismatch(other)));
+        if let Some([(kind, key), (other_kind, other_key)]) = mismatch.filter(|_| strict) {
+            let (key, other_key) = (key.described(), other_key.described());
+            let message =
+                format!("can never match {kind} keys, such as {key}, with {other_kind} keys, such as {other_key}");
+            let conversion = match (kind, other_kind) {
+                (_, "number") => "parse_int",
+                ("date", _) | (_, "date") => "to_date",
+                _ => "to_timestamp",
+            };
+            let help = format!("give both sides one type of key: `map(|k, v| [{conversion}(k), v])`");
             return Err(failure(origin, message).help(help).into());
         }
         by_key.finish(out)

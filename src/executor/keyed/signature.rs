@@ -36,7 +36,7 @@ impl Signature {
         match key.view() {
             View::Float(x) if let Some(n) = exact_int(x) => Self::int(n),
             View::Float(x) if !x.is_nan() => Self::scalar(Tag::Float, x.to_bits()),
-            View::Bool(_) | View::Char(_) => Self::scalar(key.tag(), key.words().1),
+            View::Bool(_) | View::Char(_) | View::Date(_) => Self::scalar(key.tag(), key.words().1),
             View::Array(items) => hashed(items.iter().fold(items.len() as u64, |hash, item| {
                 let item = match Self::of_plain(*item) {
                     Some(plain) => plain,

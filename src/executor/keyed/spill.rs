@@ -5,11 +5,11 @@
 //! two places, so neither the results nor their order depend on whether this happened.
 
 use super::table::KeyTable;
-use crate::closure::{Origin, not_a_pair};
 use crate::executor::pipeline::Task;
 use crate::executor::sort::{Run, RunWriter, merge_runs};
 use crate::executor::statistics::scramble;
 use crate::executor::stream::{Flow, Sink, emit, pair};
+use crate::lang::closure::{Origin, not_a_pair};
 use crate::storage::{Block, BlockWriter, Keep, Lease};
 use crate::value::{Arena, Value};
 

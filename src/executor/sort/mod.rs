@@ -11,7 +11,7 @@ pub use words::Bounds;
 use self::pairs::Pairs;
 use super::pipeline::Task;
 use super::stream::{Flow, Sink, Source, emit_batch_of_pairs, pair, unsortable};
-use crate::closure::{Callable, Origin};
+use crate::lang::closure::{Callable, Origin};
 use crate::value::{Arena, Owned, Rows, Value};
 
 pub fn sort(task: &Task, ascending: bool, origin: &Origin, input: &mut Source, out: &mut Sink) -> Flow {

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::words::{Kind, Place};
-use crate::closure::Origin;
 use crate::executor::pipeline::Task;
 use crate::executor::stream::{Flow, unsortable};
 use crate::executor::warm::warm;
+use crate::lang::closure::Origin;
 use crate::storage::BATCH;
 use crate::value::Value;
 

@@ -1,10 +1,10 @@
 //! Pairs that wait to be sorted or merged.
 
 use super::order::{Item, order};
-use crate::closure::Origin;
 use crate::executor::pipeline::Task;
 use crate::executor::stream::Flow;
 use crate::executor::warm::warm;
+use crate::lang::closure::Origin;
 use crate::storage::BATCH;
 use crate::value::{Rows, Value};
 

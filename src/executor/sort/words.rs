@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::value::{Value, ValueError, View, exact_int, float_word};
+use crate::value::{Timestamp, Value, ValueError, View, exact_int, float_word};
 
 /// A word holds this many bytes of text, and then how many there are from its start on, up to one more.
 const TEXT_BYTES: usize = 11;
@@ -30,6 +30,8 @@ enum Source {
     Text,
     Bool,
     Char,
+    /// A date or a timestamp.
+    Time,
     /// The array has no more items.
     End,
     /// Something that has no word, such as a blob or a third level of arrays.
@@ -61,6 +63,8 @@ impl Place {
             Some(View::Float(x)) => (Source::Float, float_word(x).into()),
             Some(View::Bool(yes)) => (Source::Bool, yes.into()),
             Some(View::Char(c)) => (Source::Char, c.into()),
+            Some(View::Date(date)) => (Source::Time, time_word(date.start())),
+            Some(View::Timestamp(time)) => (Source::Time, time_word(time)),
             Some(_) => (Source::Other, 0),
             None => (Source::End, 0),
         };
@@ -78,6 +82,11 @@ impl Place {
             _ => Some(Self { inner: self.inner + 1, byte: 0, ..self }),
         }
     }
+}
+
+#[inline]
+fn time_word(time: Timestamp) -> u128 {
+    u128::from(time.seconds() as u64 ^ 1 << 63) << 32 | u128::from(time.nanos())
 }
 
 #[inline]

@@ -40,7 +40,7 @@ impl Writer {
             View::Array(items) if items.len() == width => self.cells(items.iter().copied(), out),
             View::Map(fields) | View::Dict(fields) => {
                 let positions = self.take_positions(fields, record)?;
-                self.cells(positions.iter().map(|position| fields.values[*position]), out);
+                self.cells(positions.iter().map(|position| *fields.at(*position)), out);
                 self.positions = positions;
             }
             View::Array(items) => return Err(self.misfit(record, &format!("it has {} items", items.len()))),
@@ -51,11 +51,11 @@ impl Writer {
     }
 
     fn take_positions(&mut self, fields: Fields, record: Value) -> Result<Vec<usize>, IoError> {
-        let (shape, mut positions) = (fields.shape.as_shared(), std::mem::take(&mut self.positions));
+        let (shape, mut positions) = (fields.as_row().map(|(shape, _)| shape), std::mem::take(&mut self.positions));
         if !shape.zip(self.shape.take()).is_some_and(|(this, last)| std::ptr::eq(this, last)) {
             positions.clear();
             for name in &self.options.columns {
-                let position = fields.shape.position(Value::str(name));
+                let position = fields.position(Value::str(name));
                 positions.push(position.ok_or_else(|| self.misfit(record, &format!("it has no field {name:?}")))?);
             }
         }

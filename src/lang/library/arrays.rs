@@ -1,76 +1,132 @@
 //! Functions on arrays that call no closure.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
-use smallvec::SmallVec;
-
-use super::Type::{Any, Array, Bool, Char, Dict, Float, Int, Text};
-use super::{Argument, Native, Outcome, added, count, decline, truth, twin, window};
-use crate::lang::{ScriptError, compare};
-use crate::value::{Arena, Tag, Value, View, deeper, float_word};
+use super::Type::{Any, Array, Bool, Char, Dict, Float, Int, Text, Unit};
+use super::sorting::{sorted, sorted_by};
+use super::{Argument, Native, Outcome, check_len, count, done, edits, gives, replaces, truth, window};
+use crate::lang::runtime::access::resolve;
+use crate::lang::runtime::compare;
+use crate::lang::{ErrorKind, ScriptError};
+use crate::value::{Arena, Editor, Tag, Value, ValueError};
 
 pub const ALL: &[Native] = &[
-    twin("len", &[Array], Int, |_, a| count(a[0].items().len())).property(),
-    twin("is_empty", &[Array], Bool, |_, a| truth(a[0].items().is_empty())).property(),
-    twin("get", &[Array, Int], Any, |_, a| {
-        let (items, index) = (a[0].items(), a[1].whole());
-        let position = if index < 0 { index + items.len() as i64 } else { index };
-        Ok(items.get(position as usize).copied().unwrap_or(Value::UNIT))
+    gives("len", &[Array], Int, |_, a| count(a[0].items().len())).property(),
+    gives("is_empty", &[Array], Bool, |_, a| truth(a[0].items().is_empty())).property(),
+    gives("get", &[Array, Int], Any, |_, a| Ok(at(a).map_or(Value::UNIT, |at| a[0].items()[at]))).sharing_nothing(),
+    gives("contains", &[Array, Any], Bool, |_, a| truth(position(a[0].items(), a[1]).is_some())),
+    gives("index_of", &[Array, Any], Int, index_of),
+    gives("index_of", &[Array, Any, Int], Int, index_of),
+    gives("extract", &[Array, Int], Array, |arena, a| part(arena, a[0], a[1].whole(), i64::MAX)).sharing_nothing(),
+    gives("extract", &[Array, Int, Int], Array, |arena, a| part(arena, a[0], a[1].whole(), a[2].whole()))
+        .sharing_nothing()
+        .or_range(),
+    gives("take", &[Array, Int], Array, |arena, a| part(arena, a[0], 0, a[1].whole())).sharing_nothing(),
+    edits("push", &[Array, Any], Unit, |mut array, a| done(array.splice(end(a), &a[1..]))),
+    edits("append", &[Array, Array], Unit, |mut array, a| done(array.splice(end(a), a[1].items()))),
+    edits("insert", &[Array, Int, Any], Unit, |mut array, a| done(array.splice(span(a, a[1].whole(), 0), &a[2..]))),
+    edits("set", &[Array, Int, Any], Unit, |array, a| {
+        at(a).map(|at| array.item(at)).transpose()?.flatten().into_iter().for_each(|mut item| item.set(a[2]));
+        Ok(Value::UNIT)
     }),
-    twin("contains", &[Array, Any], Bool, |_, a| truth(position(a[0].items(), a[1])?.is_some())),
-    twin("index_of", &[Array, Any], Int, |_, a| position(a[0].items(), a[1])?.map_or(Ok(Value::int(-1)), count)),
-    twin("extract", &[Array, Int], Array, |_, a| part(a[0], a[1].whole(), i64::MAX)),
-    twin("extract", &[Array, Int, Int], Array, |_, a| part(a[0], a[1].whole(), a[2].whole())),
-    twin("truncate", &[Array, Int], Array, |_, a| part(a[0], 0, a[1].whole())).updating(),
-    twin("chop", &[Array, Int], Array, |_, a| part(a[0], -a[1].whole().max(0), a[1].whole())).updating(),
-    twin("reverse", &[Array], Array, |arena, a| Ok(arena.collect(a[0].items().iter().rev().copied()))).updating(),
-    twin("pad", &[Array, Int, Any], Array, |arena, a| {
-        let (items, len) = (a[0].items(), a[1].whole().max(0) as usize);
-        if len > super::lengthy::LONG_PAD {
-            return Err(decline());
-        }
-        let padded = arena.filled(len.max(items.len()), a[2]);
-        padded[..items.len()].copy_from_slice(items);
-        Ok(Value::array(padded))
+    edits("pop", &[Array], Any, |array, a| remove(array, resolve(-1, a[0].items().len()))),
+    edits("shift", &[Array], Any, |array, a| remove(array, resolve(0, a[0].items().len()))),
+    edits("remove", &[Array, Int], Any, |array, a| remove(array, at(a))),
+    edits("clear", &[Array], Unit, |mut array, a| done(array.splice(span(a, 0, i64::MAX), &[]))),
+    edits("truncate", &[Array, Int], Unit, |mut array, a| {
+        done(array.splice(span(a, a[1].whole().max(0), i64::MAX), &[]))
+    }),
+    edits("chop", &[Array, Int], Unit, |mut array, a| {
+        done(array.splice(0..a[0].items().len().saturating_sub(a[1].whole().max(0) as usize), &[]))
+    }),
+    edits("splice", &[Array, Int, Int, Array], Unit, |mut array, a| {
+        done(array.splice(span(a, a[1].whole(), a[2].whole()), a[3].items()))
     })
-    .updating(),
-    added("dedup", &[Array], Array, |arena, a| {
+    .or_range(),
+    edits("split", &[Array, Int], Array, |array, a| drain(array, span(a, a[1].whole(), i64::MAX))),
+    edits("drain", &[Array, Int, Int], Array, |array, a| drain(array, span(a, a[1].whole(), a[2].whole()))).or_range(),
+    edits("retain", &[Array, Int, Int], Array, |mut array, a| {
+        let (items, kept) = (a[0].items(), span(a, a[1].whole(), a[2].whole()));
+        let others = array.arena().holding(&[&items[..kept.start], &items[kept.end..]].concat());
+        array.set(array.arena().holding(&items[kept]));
+        Ok(others)
+    })
+    .or_range(),
+    edits("pad", &[Array, Int, Any], Unit, |mut array, a| {
+        let len = a[1].whole().max(0) as usize;
+        check_len(len).and_then(|()| done(array.pad(len, a[2])))
+    }),
+    replaces("reverse", &[Array], Array, |arena, a| Ok(arena.collect(a[0].items().iter().rev().copied()))),
+    replaces("dedup", &[Array], Array, |arena, a| {
         Ok(arena.collect(a[0].items().chunk_by(|x, y| compare::same(*x, *y)).map(|run| run[0])))
-    })
-    .updating(),
-    added("sort", &[Array], Array, |arena, a| sorted(arena, a[0].items(), false)).updating(),
-    added("order", &[Array], Array, |arena, a| sorted(arena, a[0].items(), false)),
-    added("sort_desc", &[Array], Array, |arena, a| sorted(arena, a[0].items(), true)).updating(),
-    added("sort_by_key", &[Array], Array, |arena, a| {
+    }),
+    replaces("sort", &[Array], Array, |arena, a| sorted(arena, a[0].items(), false)),
+    gives("order", &[Array], Array, |arena, a| sorted(arena, a[0].items(), false)),
+    replaces("sort_desc", &[Array], Array, |arena, a| sorted(arena, a[0].items(), true)),
+    gives("order_desc", &[Array], Array, |arena, a| sorted(arena, a[0].items(), true)),
+    replaces("sort_by_key", &[Array], Array, |arena, a| {
         let keys = pairs("sort_by_key", a[0])?.into_iter().map(|(key, _)| key);
         sorted_by(arena, a[0].items(), arena.collect(keys).items(), false)
-    })
-    .updating(),
-    added("__sorted_by", &[Array, Array], Array, |arena, a| sorted_by(arena, a[0].items(), a[1].items(), false)),
-    added("take", &[Array, Int], Array, |_, a| part(a[0], 0, a[1].whole())),
-    added("zip", &[Array, Array], Array, |arena, a| {
-        Ok(arena.collect(a[0].items().iter().zip(a[1].items()).map(|(left, right)| arena.pair(*left, *right))))
     }),
-    added("sum", &[Array], Any, |_, a| sum(a[0].items())).property(),
-    added("mean", &[Array], Float, |_, a| {
+    gives("__sorted_by", &[Array, Array], Array, |arena, a| sorted_by(arena, a[0].items(), a[1].items(), false)),
+    gives("zip", &[Array, Array], Array, |arena, a| {
+        Ok(arena.collect(
+            a[0].items().iter().zip(a[1].items()).map(|(left, right)| arena.holding(&[*left, *right]).retain()),
+        ))
+    })
+    .sharing_nothing(),
+    gives("sum", &[Array], Any, |_, a| sum(a[0].items())).property().sharing_nothing(),
+    gives("mean", &[Array], Float, |_, a| {
         let items = not_empty("mean", a[0])?;
         let total = items.iter().try_fold(0.0, |total, item| item.as_number().map(|x| total + x).ok_or(*item));
         Ok(Value::float(total.map_err(|item| not_a_number("mean", item))? / items.len() as f64))
     })
     .property(),
-    added("min", &[Array], Any, |_, a| extreme(not_empty("min", a[0])?, Ordering::Less)).property(),
-    added("max", &[Array], Any, |_, a| extreme(not_empty("max", a[0])?, Ordering::Greater)).property(),
-    added("join", &[Array], Text, |arena, a| join(arena, a[0].items(), "")),
-    added("join", &[Array, Text], Text, |arena, a| join(arena, a[0].items(), a[1].text())),
-    added("join", &[Array, Char], Text, |arena, a| join(arena, a[0].items(), a[1].letter().encode_utf8(&mut [0; 4]))),
-    added("to_dict", &[Array], Dict, |arena, a| Ok(arena.dict(&pairs("to_dict", a[0])?))),
+    gives("min", &[Array], Any, |_, a| extreme(not_empty("min", a[0])?, Ordering::Less)).property().sharing_nothing(),
+    gives("max", &[Array], Any, |_, a| extreme(not_empty("max", a[0])?, Ordering::Greater))
+        .property()
+        .sharing_nothing(),
+    gives("join", &[Array], Text, |arena, a| join(arena, a[0].items(), "")),
+    gives("join", &[Array, Text], Text, |arena, a| join(arena, a[0].items(), a[1].text())),
+    gives("join", &[Array, Char], Text, |arena, a| join(arena, a[0].items(), a[1].letter().encode_utf8(&mut [0; 4]))),
+    gives("to_dict", &[Array], Dict, |arena, a| Ok(arena.dict(&pairs("to_dict", a[0])?))),
 ];
 
-fn position(items: &[Value], wanted: Value) -> Result<Option<usize>, ScriptError> {
-    // A foreign value may be a closure, or have an `==` of its own.
-    if wanted.tag() == Tag::Foreign {
-        return Err(decline());
-    }
+/// The position in the array that the second argument stands for.
+#[inline]
+fn at(a: &[Value]) -> Option<usize> {
+    resolve(a[1].whole(), a[0].items().len())
+}
+
+#[inline]
+fn end(a: &[Value]) -> Range<usize> {
+    a[0].items().len()..a[0].items().len()
+}
+
+#[inline]
+fn span(a: &[Value], start: i64, len: i64) -> Range<usize> {
+    window(a[0].items().len(), start, len)
+}
+
+#[inline]
+fn remove<'a>(mut array: Editor<'a, '_>, position: Option<usize>) -> Outcome<'a> {
+    let Some(at) = position else { return Ok(Value::UNIT) };
+    let removed = array.get().items()[at];
+    Ok(array.splice(at..at + 1, &[]).map(|()| removed)?)
+}
+
+fn drain<'a>(mut array: Editor<'a, '_>, span: Range<usize>) -> Outcome<'a> {
+    let drained = array.arena().part_of(array.get(), &array.get().items()[span.clone()]);
+    Ok(array.splice(span, &[]).map(|()| drained)?)
+}
+
+fn index_of<'a>(_: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
+    let start = span(a, a.get(2).map_or(0, |start| start.whole()), 0).start;
+    position(&a[0].items()[start..], a[1]).map_or(Ok(Value::int(-1)), |at| count(start + at))
+}
+
+fn position(items: &[Value], wanted: Value) -> Option<usize> {
     // Items are nearly always of the wanted type, and those that are scalars can be told apart by their words.
     let is_exact = matches!(wanted.tag(), Tag::Int | Tag::Char);
     let is_wanted = |item: &Value| {
@@ -80,12 +136,12 @@ fn position(items: &[Value], wanted: Value) -> Result<Option<usize>, ScriptError
             compare::same(*item, wanted)
         }
     };
-    Ok(items.iter().position(is_wanted))
+    items.iter().position(is_wanted)
 }
 
-fn part<'a>(array: Value<'a>, start: i64, len: i64) -> Outcome<'a> {
+fn part<'a>(arena: &'a Arena, array: Value<'a>, start: i64, len: i64) -> Outcome<'a> {
     let items = array.items();
-    Ok(Value::array(&items[window(items.len(), start, len)]))
+    Ok(arena.part_of(array, &items[window(items.len(), start, len)]))
 }
 
 fn pairs<'a>(function: &str, array: Value<'a>) -> Result<Vec<(Value<'a>, Value<'a>)>, ScriptError> {
@@ -115,7 +171,9 @@ fn sum<'a>(items: &[Value]) -> Outcome<'a> {
                 .try_fold(whole as f64, |total, item| item.as_number().map(|x| total + x).ok_or(*item));
             return total.map(Value::float).map_err(|item| not_a_number("sum", item));
         };
-        whole = whole.checked_add(n).ok_or_else(|| ScriptError::new(format!("Addition overflow: {whole} + {n}")))?;
+        whole = whole
+            .checked_add(n)
+            .ok_or_else(|| ScriptError::of(ErrorKind::Arithmetic, format!("Addition overflow: {whole} + {n}")))?;
     }
     Ok(Value::int(whole))
 }
@@ -125,81 +183,5 @@ fn extreme<'a>(items: &[Value<'a>], wanted: Ordering) -> Outcome<'a> {
 }
 
 fn join<'a>(arena: &'a Arena, items: &[Value<'a>], separator: &str) -> Outcome<'a> {
-    let refuse = || {
-        ScriptError::new("join needs plain values, and makes at most 2 GiB of text")
-            .help("call `to_string` on each item first")
-    };
-    arena.joined(items, separator).ok_or_else(refuse)
-}
-
-fn sorted<'a>(arena: &'a Arena, items: &[Value<'a>], descending: bool) -> Outcome<'a> {
-    let all = |tag| items.iter().all(|item| item.tag() == tag);
-    let sorted = if all(Tag::Char) {
-        let sorted = arena.slice(items);
-        sorted.sort_unstable_by_key(|item| item.words().1);
-        sorted
-    } else if all(Tag::Int) {
-        let numbers = arena.filled(items.len(), 0);
-        numbers.iter_mut().zip(items).for_each(|(n, item)| *n = item.whole());
-        numbers.sort_unstable();
-        let sorted = arena.filled(items.len(), Value::UNIT);
-        sorted.iter_mut().zip(numbers).for_each(|(item, n)| *item = Value::int(*n));
-        sorted
-    } else if all(Tag::Str) {
-        let sorted = arena.slice(items);
-        sorted.sort_unstable_by_key(|item| item.text());
-        sorted
-    } else {
-        return sorted_by(arena, items, items, descending);
-    };
-    if descending {
-        sorted.reverse();
-    }
-    Ok(Value::array(sorted))
-}
-
-/// An order among all values, which the standard sort insists on. It is the real order wherever there is one.
-#[inline]
-fn total_order(a: Value, b: Value) -> Ordering {
-    let rank = |value: Value| if value.tag() == Tag::Float { Tag::Int } else { value.tag() };
-    match (a.view(), b.view()) {
-        (View::Array(a), View::Array(b)) => a
-            .iter()
-            .zip(b)
-            .map(|(a, b)| if a.tag() == Tag::Array { deeper(|| total_order(*a, *b)) } else { total_order(*a, *b) })
-            .find(|order| order.is_ne())
-            .unwrap_or(a.len().cmp(&b.len())),
-        _ if rank(a) != rank(b) || a.tag() > Tag::Array => rank(a).cmp(&rank(b)),
-        _ => a.compare(b).unwrap_or(Ordering::Equal),
-    }
-}
-
-fn sorted_by<'a>(arena: &'a Arena, items: &[Value<'a>], keys: &[Value<'a>], descending: bool) -> Outcome<'a> {
-    let all = |tag| keys.iter().all(|key| key.tag() == tag);
-    if all(Tag::Int) {
-        return Ok(in_order_of(arena, items, keys.iter().map(|key| key.whole()), descending));
-    }
-    if all(Tag::Float) {
-        return Ok(in_order_of(arena, items, keys.iter().map(|key| float_word(key.number())), descending));
-    }
-    if all(Tag::Str) {
-        return Ok(in_order_of(arena, items, keys.iter().map(|key| key.text()), descending));
-    }
-    let mut keyed: Vec<_> = keys.iter().copied().zip(items.iter().copied()).collect();
-    keyed.sort_by(|(a, _), (b, _)| if descending { total_order(*b, *a) } else { total_order(*a, *b) });
-    // Keys that have no real order end up next to each other somewhere.
-    keyed.windows(2).try_for_each(|neighbours| neighbours[0].0.compare(neighbours[1].0).map(drop))?;
-    Ok(arena.collect(keyed.into_iter().map(|(_, item)| item)))
-}
-
-/// A stable sort by keys of one plain type.
-fn in_order_of<'a, K: Ord>(
-    arena: &'a Arena,
-    items: &[Value<'a>],
-    keys: impl Iterator<Item = K>,
-    descending: bool,
-) -> Value<'a> {
-    let mut keyed: SmallVec<[(K, Value); 16]> = keys.zip(items.iter().copied()).collect();
-    keyed.sort_by(|(a, _), (b, _)| if descending { b.cmp(a) } else { a.cmp(b) });
-    arena.collect(keyed.into_iter().map(|(_, item)| item))
+    Ok(arena.joined(items, separator).ok_or(ValueError::TooLong)?)
 }

@@ -2,20 +2,21 @@
 
 use rand::RngExt;
 
-use super::Type::{Any, Bool, Char, Float, Int, Text};
-use super::{Argument, Native, Outcome, added, decline, truth, twin};
-use crate::lang::{ScriptError, context};
+use super::Type::{Any, Array, Bool, Char, Float, Int, Text};
+use super::{Argument, Native, Outcome, gives, truth};
+use crate::lang::runtime::context;
+use crate::lang::{ErrorKind, ScriptError};
 use crate::value::{Arena, Value, View, exact_int};
 
 /// The most decimal places that `round` and `to_fixed` take.
 const MAX_PLACES: i64 = 100;
 
-/// Rhai's function on a float, and the same on an int, which Rhai lacks.
+/// A function on a float, and the same on an int.
 macro_rules! with_maths {
     ([$($name:literal $method:ident),*] $($rest:expr,)*) => {
         &[$(
-            twin($name, &[Float], Float, |_, a| Ok(Value::float(a[0].number().$method()))),
-            added($name, &[Int], Float, |_, a| Ok(Value::float(a[0].number().$method()))),
+            gives($name, &[Float], Float, |_, a| Ok(Value::float(a[0].number().$method()))),
+            gives($name, &[Int], Float, |_, a| Ok(Value::float(a[0].number().$method()))),
         )* $($rest),*]
     };
 }
@@ -23,76 +24,93 @@ macro_rules! with_maths {
 pub const ALL: &[Native] = with_maths![
     ["sqrt" sqrt, "exp" exp, "ln" ln, "sin" sin, "cos" cos, "tan" tan, "asin" asin, "acos" acos, "atan" atan,
      "sinh" sinh, "cosh" cosh, "tanh" tanh, "to_radians" to_radians, "to_degrees" to_degrees]
-    added("log10", &[Float], Float, |_, a| Ok(Value::float(a[0].number().log10()))),
-    added("log10", &[Int], Float, |_, a| Ok(Value::float(a[0].number().log10()))),
-    added("log", &[Float], Float, which_log),
-    added("log", &[Int], Float, which_log),
-    twin("log", &[Float, Float], Float, log),
-    added("log", &[Float, Int], Float, log),
-    added("log", &[Int, Float], Float, log),
-    added("log", &[Int, Int], Float, log),
-    twin("atan", &[Float, Float], Float, |_, a| Ok(Value::float(a[0].number().atan2(a[1].number())))),
-    twin("hypot", &[Float, Float], Float, hypot),
-    added("hypot", &[Float, Int], Float, hypot),
-    added("hypot", &[Int, Float], Float, hypot),
-    added("hypot", &[Int, Int], Float, hypot),
-    twin("PI", &[], Float, |_, _| Ok(Value::float(std::f64::consts::PI))),
-    twin("E", &[], Float, |_, _| Ok(Value::float(std::f64::consts::E))),
-    twin("floor", &[Float], Float, |_, a| Ok(Value::float(a[0].number().floor()))).property(),
-    twin("ceiling", &[Float], Float, |_, a| Ok(Value::float(a[0].number().ceil()))).property(),
-    twin("round", &[Float], Float, |_, a| Ok(Value::float(a[0].number().round()))).property(),
-    twin("int", &[Float], Float, |_, a| Ok(Value::float(a[0].number().trunc()))).property(),
+    gives("log10", &[Float], Float, |_, a| Ok(Value::float(a[0].number().log10()))),
+    gives("log10", &[Int], Float, |_, a| Ok(Value::float(a[0].number().log10()))),
+    gives("log", &[Float], Float, which_log),
+    gives("log", &[Int], Float, which_log),
+    gives("log", &[Float, Float], Float, log),
+    gives("log", &[Float, Int], Float, log),
+    gives("log", &[Int, Float], Float, log),
+    gives("log", &[Int, Int], Float, log),
+    gives("atan", &[Float, Float], Float, |_, a| Ok(Value::float(a[0].number().atan2(a[1].number())))),
+    gives("hypot", &[Float, Float], Float, hypot),
+    gives("hypot", &[Float, Int], Float, hypot),
+    gives("hypot", &[Int, Float], Float, hypot),
+    gives("hypot", &[Int, Int], Float, hypot),
+    gives("PI", &[], Float, |_, _| Ok(Value::float(std::f64::consts::PI))),
+    gives("E", &[], Float, |_, _| Ok(Value::float(std::f64::consts::E))),
+    gives("floor", &[Float], Float, |_, a| Ok(Value::float(a[0].number().floor()))).property(),
+    gives("ceiling", &[Float], Float, |_, a| Ok(Value::float(a[0].number().ceil()))).property(),
+    gives("round", &[Float], Float, |_, a| Ok(Value::float(a[0].number().round()))).property(),
+    gives("int", &[Float], Float, |_, a| Ok(Value::float(a[0].number().trunc()))).property(),
     // A column may happen to hold only whole numbers.
-    added("floor", &[Int], Float, |_, a| Ok(Value::float(a[0].number()))).property(),
-    added("ceiling", &[Int], Float, |_, a| Ok(Value::float(a[0].number()))).property(),
-    added("round", &[Int], Float, |_, a| Ok(Value::float(a[0].number()))).property(),
-    twin("fraction", &[Float], Float, |_, a| Ok(Value::float(a[0].number().fract()))).property(),
-    twin("is_nan", &[Float], Bool, |_, a| truth(a[0].number().is_nan())).property(),
-    twin("is_finite", &[Float], Bool, |_, a| truth(a[0].number().is_finite())).property(),
-    twin("is_infinite", &[Float], Bool, |_, a| truth(a[0].number().is_infinite())).property(),
-    twin("is_odd", &[Int], Bool, |_, a| truth(a[0].whole() % 2 != 0)).property(),
-    twin("is_even", &[Int], Bool, |_, a| truth(a[0].whole() % 2 == 0)).property(),
-    twin("abs", &[Int], Int, |_, a| a[0].whole().checked_abs().map(Value::int).ok_or_else(decline)),
-    twin("abs", &[Float], Float, |_, a| Ok(Value::float(a[0].number().abs()))),
-    twin("sign", &[Int], Int, |_, a| Ok(Value::int(a[0].whole().signum()))),
-    twin("min", &[Int, Int], Int, |_, a| Ok(Value::int(a[0].whole().min(a[1].whole())))),
-    twin("min", &[Float, Float], Float, smaller),
-    twin("min", &[Int, Float], Float, smaller),
-    twin("min", &[Float, Int], Float, smaller),
-    twin("max", &[Int, Int], Int, |_, a| Ok(Value::int(a[0].whole().max(a[1].whole())))),
-    twin("max", &[Float, Float], Float, larger),
-    twin("max", &[Int, Float], Float, larger),
-    twin("max", &[Float, Int], Float, larger),
-    twin("to_int", &[Int], Int, |_, a| Ok(a[0])),
-    twin("to_int", &[Float], Int, |_, a| exact_int(a[0].number().trunc()).map(Value::int).ok_or_else(decline)),
-    twin("to_int", &[Char], Int, |_, a| Ok(Value::int(a[0].letter() as i64))),
-    twin("to_float", &[Int], Float, |_, a| Ok(Value::float(a[0].number()))),
-    twin("to_float", &[Float], Float, |_, a| Ok(a[0])),
-    twin("to_hex", &[Int], Text, |arena, a| Ok(arena.str(&format!("{:x}", a[0].whole())))),
-    twin("to_binary", &[Int], Text, |arena, a| Ok(arena.str(&format!("{:b}", a[0].whole())))),
-    twin("get_bit", &[Int, Int], Bool, |_, a| match a[1].whole() {
-        bit @ 0..64 => truth(a[0].whole() >> bit & 1 == 1),
-        _ => Err(decline()),
+    gives("floor", &[Int], Float, |_, a| Ok(Value::float(a[0].number()))).property(),
+    gives("ceiling", &[Int], Float, |_, a| Ok(Value::float(a[0].number()))).property(),
+    gives("round", &[Int], Float, |_, a| Ok(Value::float(a[0].number()))).property(),
+    gives("fraction", &[Float], Float, |_, a| Ok(Value::float(a[0].number().fract()))).property(),
+    gives("is_nan", &[Float], Bool, |_, a| truth(a[0].number().is_nan())).property(),
+    gives("is_finite", &[Float], Bool, |_, a| truth(a[0].number().is_finite())).property(),
+    gives("is_infinite", &[Float], Bool, |_, a| truth(a[0].number().is_infinite())).property(),
+    gives("is_odd", &[Int], Bool, |_, a| truth(a[0].whole() % 2 != 0)).property(),
+    gives("is_even", &[Int], Bool, |_, a| truth(a[0].whole() % 2 == 0)).property(),
+    gives("abs", &[Int], Int, |_, a| a[0].whole().checked_abs().map(Value::int).ok_or_else(|| fault(format!("Negation overflow: -{}", a[0])))),
+    gives("abs", &[Float], Float, |_, a| Ok(Value::float(a[0].number().abs()))),
+    gives("sign", &[Int], Int, |_, a| Ok(Value::int(a[0].whole().signum()))),
+    gives("min", &[Int, Int], Int, |_, a| Ok(Value::int(a[0].whole().min(a[1].whole())))),
+    gives("min", &[Float, Float], Float, smaller),
+    gives("min", &[Int, Float], Float, smaller),
+    gives("min", &[Float, Int], Float, smaller),
+    gives("max", &[Int, Int], Int, |_, a| Ok(Value::int(a[0].whole().max(a[1].whole())))),
+    gives("max", &[Float, Float], Float, larger),
+    gives("max", &[Int, Float], Float, larger),
+    gives("max", &[Float, Int], Float, larger),
+    gives("to_int", &[Int], Int, |_, a| Ok(a[0])),
+    gives("to_int", &[Float], Int, |_, a| exact_int(a[0].number().trunc()).map(Value::int).ok_or_else(|| fault(format!("Integer overflow: to_int({})", a[0].number())))),
+    gives("to_int", &[Char], Int, |_, a| Ok(Value::int(a[0].letter() as i64))),
+    gives("to_float", &[Int], Float, |_, a| Ok(Value::float(a[0].number()))),
+    gives("to_float", &[Float], Float, |_, a| Ok(a[0])),
+    gives("to_hex", &[Int], Text, |arena, a| Ok(arena.str(&format!("{:x}", a[0].whole())))),
+    gives("to_binary", &[Int], Text, |arena, a| Ok(arena.str(&format!("{:b}", a[0].whole())))),
+    gives("get_bit", &[Int, Int], Bool, |_, a| match a[1].whole() {
+        bit @ -64..64 => truth(a[0].whole() >> bit.rem_euclid(64) & 1 == 1),
+        bit => Err(past_bits(bit)),
     }),
-    twin("sign", &[Float], Int, |_, a| a[0].number().partial_cmp(&0.0).map(|side| Value::int(side as i64)).ok_or_else(decline)),
-    added("round", &[Float, Int], Float, round),
-    added("round", &[Int, Int], Float, round),
-    added("to_fixed", &[Float, Int], Text, to_fixed),
-    added("to_fixed", &[Int, Int], Text, to_fixed),
-    // Rhai's own, for text, would win over the overloads for any type.
-    added("parse_int", &[Text], Int, parse_int),
-    added("parse_int", &[Any], Int, parse_int),
-    added("parse_float", &[Text], Float, parse_float),
-    added("parse_float", &[Any], Float, parse_float),
-    twin("parse_int", &[Text, Int], Int, |_, a| match a[1].whole() {
-        radix @ 2..=36 => i64::from_str_radix(a[0].text().trim(), radix as u32).map(Value::int).map_err(|_| decline()),
-        _ => Err(decline()),
+    gives("sign", &[Float], Int, |_, a| a[0].number().partial_cmp(&0.0).map(|side| Value::int(side as i64)).ok_or_else(|| fault("Sign of NaN is undefined".to_owned()))),
+    gives("bits", &[Int], Array, bits).property(),
+    gives("bits", &[Int, Int], Array, bits),
+    gives("bits", &[Int, Int, Int], Array, bits).or_range(),
+    gives("round", &[Float, Int], Float, round),
+    gives("round", &[Int, Int], Float, round),
+    gives("to_fixed", &[Float, Int], Text, to_fixed),
+    gives("to_fixed", &[Int, Int], Text, to_fixed),
+    gives("parse_int", &[Any], Int, parse_int),
+    gives("parse_float", &[Any], Float, parse_float),
+    gives("parse_int", &[Text, Int], Int, |_, a| match a[1].whole() {
+        radix @ 2..=36 => i64::from_str_radix(a[0].text().trim(), radix as u32).map(Value::int).map_err(|reason| fault(format!("Error parsing integer number '{}': {reason}", a[0]))),
+        radix => Err(fault(format!("Invalid radix: '{radix}'"))),
     }),
-    added("try_parse_int", &[Any], Any, |_, a| Ok(to_int(a[0]).map_or(Value::UNIT, Value::int))),
-    added("try_parse_float", &[Any], Any, |_, a| Ok(to_float(a[0]).filter(|x| x.is_finite()).map_or(Value::UNIT, Value::float))),
-    added("rand", &[], Float, |_, _| Ok(Value::float(context::draw(|chance| chance.random())))),
-    added("rand_normal", &[], Float, |_, _| Ok(Value::float(context::draw(|chance| chance.sample(rand_distr::StandardNormal))))),
+    gives("try_parse_int", &[Any], Any, |_, a| Ok(to_int(a[0]).map_or(Value::UNIT, Value::int))),
+    gives("try_parse_float", &[Any], Any, |_, a| Ok(to_float(a[0]).filter(|x| x.is_finite()).map_or(Value::UNIT, Value::float))),
+    gives("rand", &[], Float, |_, _| Ok(Value::float(context::draw(|random| random.random())))),
+    gives("rand_normal", &[], Float, |_, _| Ok(Value::float(context::draw(|random| random.sample(rand_distr::StandardNormal))))),
 ];
+
+#[cold]
+fn fault(message: String) -> ScriptError {
+    ScriptError::of(ErrorKind::Arithmetic, message)
+}
+
+#[cold]
+fn past_bits(bit: i64) -> ScriptError {
+    ScriptError::of(ErrorKind::OutOfBounds, format!("Bit-field index {bit} out of bounds: only 64 bits in bit-field"))
+}
+
+/// Some bits of an int, lowest first.
+fn bits<'a>(arena: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
+    let (start, len) = (a.get(1).map_or(0, |start| start.whole()), a.get(2).map_or(64, |len| len.whole()));
+    let wanted = (-64..64).contains(&start).then(|| super::window(64, start, len)).ok_or_else(|| past_bits(start))?;
+    Ok(arena.collect(wanted.map(|bit| Value::bool(a[0].whole() >> bit & 1 == 1))))
+}
 
 fn which_log<'a>(_: &'a Arena, _: &[Value<'a>]) -> Outcome<'a> {
     Err(ScriptError::new("`log` needs a base")

@@ -1,24 +1,39 @@
 //! Regular expressions.
 
 use std::cell::{OnceCell, RefCell};
+use std::fmt;
 use std::sync::Arc;
 
+use hashbrown::HashMap;
 use regex::bytes::{CaptureLocations, RegexBuilder};
-use rhai::{Dynamic, FuncRegistration, Module};
 use serde::{Deserialize, Serialize};
 
-use super::Type::{Any, Array, Bool, Pattern, Text};
+use super::Type::{Any, Array, Bool, Regex as Pattern, Text};
 use super::backtracker::Backtracker;
-use super::{Argument, Native, Outcome, added, check_len, decline, truth};
+use super::{Argument, Native, Outcome, check_len, gives, replaces, truth};
 use crate::lang::ScriptError;
-use crate::value::{Arena, Value, View};
+use crate::value::{Arena, Object, Value, ValueError};
 
-/// How many compiled patterns each thread keeps.
-const KEPT: usize = 64;
+/// A thread keeps the matchers of all patterns in use, and of others until it has twice as many and this many more.
+const SPARE: usize = 1024;
 
 /// A valid pattern. Each thread compiles its own matcher, so that threads share nothing while they search.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Regex(Arc<str>);
+
+impl Object for Regex {
+    fn type_name(&self) -> &'static str {
+        "regex"
+    }
+
+    fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "regex(#\"{}\"#)", self.0)
+    }
+
+    fn equals(&self, other: &dyn Object) -> bool {
+        other.downcast() == Some(self)
+    }
+}
 
 struct Matcher {
     regex: regex::bytes::Regex,
@@ -28,54 +43,77 @@ struct Matcher {
 }
 
 struct Compiled {
-    pattern: Regex,
-    unicode: Matcher,
     /// Gives the same matches on ASCII text, several times faster, since its classes are small.
     ascii: Option<Matcher>,
+    /// Made for the first text that needs it.
+    unicode: Option<Matcher>,
+}
+
+#[derive(Default)]
+struct Cache {
+    compiled: HashMap<Arc<str>, Compiled>,
+    /// How many were left when those out of use were last dropped.
+    in_use: usize,
 }
 
 thread_local! {
-    static COMPILED: RefCell<Vec<Compiled>> = const { RefCell::new(Vec::new()) };
+    static CACHE: RefCell<Cache> = RefCell::default();
 }
 
-fn compile(pattern: &str) -> Result<Compiled, ScriptError> {
-    let build = |unicode| {
-        let regex = RegexBuilder::new(pattern).unicode(unicode).build()?;
-        Ok(Matcher { groups: regex.capture_locations(), regex, backtracker: (!unicode).then(OnceCell::new) })
-    };
-    // The matchers work on bytes; this refuses a pattern that could match half a character.
-    let unicode = regex::Regex::new(pattern).and_then(|_| build(true)).map_err(|error: regex::Error| {
-        let reason = error.to_string();
-        let reason = reason.rsplit("error: ").next().unwrap_or_default();
-        ScriptError::new(format!("{pattern:?} is not a valid regex: {reason}"))
-    })?;
-    Ok(Compiled {
-        pattern: Regex(pattern.into()),
-        unicode,
-        ascii: pattern.is_ascii().then(|| build(false).ok()).flatten(),
-    })
+fn invalid(pattern: &str, error: &regex::Error) -> ScriptError {
+    let reason = error.to_string();
+    ScriptError::new(format!(
+        "{pattern:?} is not a valid regex: {}",
+        reason.rsplit("error: ").next().unwrap_or_default()
+    ))
 }
 
-fn with_compiled<T>(pattern: &str, work: impl FnOnce(&mut Compiled) -> T) -> Result<T, ScriptError> {
-    COMPILED.with_borrow_mut(|kept| {
-        if let Some(known) = kept.iter_mut().rev().find(|known| &*known.pattern.0 == pattern) {
-            return Ok(work(known));
+impl Matcher {
+    fn new(pattern: &str, unicode: bool) -> Result<Self, ScriptError> {
+        let regex = RegexBuilder::new(pattern).unicode(unicode).build().map_err(|error| invalid(pattern, &error))?;
+        Ok(Self { groups: regex.capture_locations(), regex, backtracker: (!unicode).then(OnceCell::new) })
+    }
+}
+
+impl Cache {
+    fn add(&mut self, pattern: &Arc<str>) -> &mut Compiled {
+        if self.compiled.len() >= 2 * self.in_use + SPARE {
+            self.compiled.retain(|pattern, _| Arc::strong_count(pattern) > 1);
+            self.in_use = self.compiled.len();
         }
-        let mut compiled = compile(pattern)?;
-        let result = work(&mut compiled);
-        kept.drain(..kept.len().saturating_sub(KEPT - 1));
-        kept.push(compiled);
-        Ok(result)
-    })
+        let ascii = pattern.is_ascii().then(|| Matcher::new(pattern, false).ok()).flatten();
+        self.compiled.entry(pattern.clone()).or_insert(Compiled { ascii, unicode: None })
+    }
+}
+
+impl Regex {
+    pub fn new(pattern: &str) -> Result<Self, ScriptError> {
+        CACHE.with_borrow_mut(|cache| {
+            if let Some((known, _)) = cache.compiled.get_key_value(pattern) {
+                return Ok(Self(known.clone()));
+            }
+            // The matchers work on bytes; this refuses a pattern that could match half a character.
+            regex::Regex::new(pattern).map_err(|error| invalid(pattern, &error))?;
+            let pattern = pattern.into();
+            cache.add(&pattern);
+            Ok(Self(pattern))
+        })
+    }
 }
 
 /// Runs `work` on the text and the regex that are a call's first two arguments.
 fn search<'a>(a: &[Value<'a>], work: impl FnOnce(&'a str, &mut Matcher) -> Outcome<'a>) -> Outcome<'a> {
-    let View::Foreign(regex) = a[1].view() else { return Err(decline()) };
-    let text = a[0].text();
-    with_compiled(&regex.read_lock::<Regex>().ok_or_else(decline)?.0, |compiled| {
-        work(text, compiled.ascii.as_mut().filter(|_| text.is_ascii()).unwrap_or(&mut compiled.unicode))
-    })?
+    let (text, Some(Regex(pattern))) = (a[0].text(), a[1].as_object()) else { return Ok(Value::UNIT) };
+    CACHE.with_borrow_mut(|cache| {
+        let compiled = match cache.compiled.get_mut(pattern) {
+            Some(known) => known,
+            None => cache.add(pattern),
+        };
+        match (compiled.ascii.as_mut().filter(|_| text.is_ascii()), &mut compiled.unicode) {
+            (Some(matcher), _) | (None, Some(matcher)) => work(text, matcher),
+            (None, unicode) => work(text, unicode.insert(Matcher::new(pattern, true)?)),
+        }
+    })
 }
 
 /// The matches, but for empty ones inside a character.
@@ -88,24 +126,21 @@ fn matches<'t>(text: &'t str, matcher: &'t Matcher) -> impl Iterator<Item = std:
 }
 
 pub const ALL: &[Native] = &[
-    added("regex", &[Text], Pattern, |arena, a| {
-        with_compiled(a[0].text(), |compiled| arena.foreign(Dynamic::from(compiled.pattern.clone())))
-    }),
-    added("contains", &[Text, Pattern], Bool, |_, a| {
+    gives("regex", &[Text], Pattern, |arena, a| Regex::new(a[0].text()).map(|regex| arena.object(regex))),
+    gives("contains", &[Text, Pattern], Bool, |_, a| {
         search(a, |text, matcher| truth(matcher.regex.is_match(text.as_bytes())))
     }),
-    added("find_all", &[Text, Pattern], Array, |arena, a| {
+    gives("find_all", &[Text, Pattern], Array, |arena, a| {
         search(a, |text, matcher| Ok(arena.collect(matches(text, matcher).map(|found| Value::str(&text[found])))))
     }),
-    added("split", &[Text, Pattern], Array, |arena, a| search(a, |text, matcher| Ok(between(arena, text, matcher)))),
-    added("captures", &[Text, Pattern], Any, |arena, a| search(a, |text, matcher| Ok(captures(arena, text, matcher)))),
-    added("replace", &[Text, Pattern, Text], Text, |arena, a| {
+    gives("split", &[Text, Pattern], Array, |arena, a| search(a, |text, matcher| Ok(between(arena, text, matcher)))),
+    gives("captures", &[Text, Pattern], Any, |arena, a| search(a, |text, matcher| Ok(captures(arena, text, matcher)))),
+    replaces("replace", &[Text, Pattern, Text], Text, |arena, a| {
         search(a, |text, matcher| match a[2].text() {
             template if template.contains('$') => expand(arena, text, matcher, template),
-            plain => arena.joined(between(arena, text, matcher).items(), plain).ok_or_else(decline),
+            plain => Ok(arena.joined(between(arena, text, matcher).items(), plain).ok_or(ValueError::TooLong)?),
         })
-    })
-    .updating(),
+    }),
 ];
 
 fn captures<'a>(arena: &'a Arena, text: &'a str, Matcher { regex, groups, backtracker }: &mut Matcher) -> Value<'a> {
@@ -131,31 +166,45 @@ fn between<'a>(arena: &'a Arena, text: &'a str, matcher: &Matcher) -> Value<'a> 
     arena.collect(ends.map(|found| Value::str(&text[std::mem::replace(&mut start, found.end)..found.start])))
 }
 
-/// Replaces each match with `template`, in which `$1` and `${name}` stand for groups.
+/// Replaces each match with `template`, in which `$1`, `$name` and `${name}` stand for groups.
 fn expand<'a>(arena: &'a Arena, text: &str, matcher: &Matcher, template: &str) -> Outcome<'a> {
-    // The library would read `$1_` as a group of that name, and put nothing in its place.
-    let numbered = with_numbers_braced(template);
-    let replaced = matcher.regex.replace_all(text.as_bytes(), numbered.as_bytes());
-    check_len(replaced.len())?;
-    Ok(arena.str(&String::from_utf8_lossy(&replaced)))
+    let (pieces, mut replaced, mut copied) = (pieces(template, &matcher.regex)?, String::new(), 0);
+    for groups in matcher.regex.captures_iter(text.as_bytes()) {
+        let group = |number| groups.get(number).and_then(|found| text.get(found.range())).unwrap_or_default();
+        let found = groups.get_match().range();
+        if text.is_char_boundary(found.start) {
+            replaced.push_str(&text[std::mem::replace(&mut copied, found.end)..found.start]);
+            replaced.extend(pieces.iter().flat_map(|(plain, number)| [*plain, number.map_or("", group)]));
+            check_len(replaced.len())?;
+        }
+    }
+    replaced.push_str(&text[copied..]);
+    check_len(replaced.len()).map(|()| arena.str(&replaced))
 }
 
-fn with_numbers_braced(template: &str) -> String {
-    let mut braced = String::new();
-    let mut rest = template;
+/// A template as runs of plain text, each with the number of the group that follows it.
+fn pieces<'t>(template: &'t str, regex: &regex::bytes::Regex) -> Result<Vec<(&'t str, Option<usize>)>, ScriptError> {
+    let (mut pieces, mut rest) = (Vec::new(), template);
     while let Some((before, after)) = rest.split_once('$') {
-        let digits = after.find(|c: char| !c.is_ascii_digit()).unwrap_or(after.len());
-        let taken = if after.starts_with('$') { 1 } else { digits };
-        let (open, close) = if digits > 0 { ("${", "}") } else { ("$", "") };
-        braced.extend([before, open, &after[..taken], close]);
-        rest = &after[taken..];
+        let run = |wanted: fn(char) -> bool| after.split_at(after.find(|c| !wanted(c)).unwrap_or(after.len()));
+        let (name, next) = match after.strip_prefix('{').and_then(|inner| inner.split_once('}')) {
+            Some(braced) => braced,
+            None if after.starts_with(|c: char| c.is_ascii_digit()) => run(|c| c.is_ascii_digit()),
+            None => run(|c| c.is_ascii_alphanumeric() || c == '_'),
+        };
+        if name.is_empty() {
+            pieces.push((&rest[..=before.len()], None));
+            rest = after.strip_prefix('$').unwrap_or(after);
+            continue;
+        }
+        let number = name.parse().ok().or_else(|| regex.capture_names().position(|known| known == Some(name)));
+        let number = number.filter(|number| *number < regex.captures_len()).ok_or_else(|| {
+            ScriptError::new(format!("the replacement {template:?} names the group `{name}`, which the regex lacks"))
+                .help("write `$$` for a dollar sign, and `${name}` where letters follow a group's name")
+        })?;
+        pieces.push((before, Some(number)));
+        rest = next;
     }
-    braced + rest
-}
-
-pub(super) fn install(module: &mut Module) {
-    module.set_custom_type::<Regex>("regex");
-    for name in ["to_string", "to_debug"] {
-        FuncRegistration::new(name).set_into_module(module, |regex: &mut Regex| format!("regex(#\"{}\"#)", regex.0));
-    }
+    pieces.push((rest, None));
+    Ok(pieces)
 }

@@ -1,8 +1,9 @@
 // The methods that call a closure. Each is parsed when a script first mentions its name.
 // `__visit(f, item, position [, first])` calls `f` with as many of `first`, `item` and `position` as it takes.
+// A method that changes its receiver assigns to `this`, once, when nothing can fail any more.
 
 fn array.map(f) {
-    let mapped = [];
+    let mapped = __with_capacity(this.len());
     for (item, i) in this { mapped.push(__visit(f, item, i)); }
     mapped
 }
@@ -45,12 +46,33 @@ fn array.find_map(f) {
 }
 
 fn array.index_of(f) {
-    if __is_fn(f) {
-        for (item, i) in this { if __visit(f, item, i) { return i; } }
-        -1
-    } else {
-        this.__method("index_of", [f])
+    for (item, i) in this { if __visit(f, item, i) { return i; } }
+    -1
+}
+
+fn array.find(f, start) {
+    for i in __positions(this, start) { if __visit(f, this[i], i) { return this[i]; } }
+}
+
+fn array.find_map(f, start) {
+    for i in __positions(this, start) {
+        let found = __visit(f, this[i], i);
+        if found != () { return found; }
     }
+}
+
+fn array.index_of(f, start) {
+    for i in __positions(this, start) { if __visit(f, this[i], i) { return i; } }
+    -1
+}
+
+fn array.for_each(f) {
+    let changed = [];
+    for (item, i) in this {
+        if __arity(f) == 0 { item.call(f); } else { item.call(f, i); }
+        changed.push(item);
+    }
+    if !__identical(changed, this) { this = changed; }
 }
 
 fn array.reduce(f) {
@@ -86,42 +108,38 @@ fn array.zip(others, f) {
 }
 
 fn array.retain(f) {
-    if __is_fn(f) {
-        let kept = [];
-        let dropped = [];
-        for (item, i) in this { if __visit(f, item, i) { kept.push(item); } else { dropped.push(item); } }
-        this = kept;
-        dropped
-    } else {
-        this.__method("retain", [f])
-    }
+    let kept = [];
+    let dropped = [];
+    for (item, i) in this { if __visit(f, item, i) { kept.push(item); } else { dropped.push(item); } }
+    this = kept;
+    dropped
 }
 
 fn array.drain(f) {
-    if __is_fn(f) {
-        let drained = this;
-        this = drained.retain(f);
-        drained
-    } else {
-        this.__method("drain", [f])
-    }
+    let drained = this;
+    this = drained.retain(f);
+    drained
 }
 
 fn array.sort_by_key(f) {
     this = __sorted_by(this, this.map(f));
 }
 
+fn array.sort(f) {
+    this = this.order(f);
+}
+
 fn array.sort_by(f) {
-    this.sort(f);
-    return;
+    this = this.order(f);
 }
 
 // A stable merge sort, in runs that double.
-fn array.sort(f) {
+fn array.order(f) {
     let len = this.len();
+    let from = __items(this);
     let run = 1;
     while run < len {
-        let merged = [];
+        let merged = __with_capacity(len);
         let start = 0;
         while start < len {
             let left = start;
@@ -129,18 +147,20 @@ fn array.sort(f) {
             let right = middle;
             start = min(middle + run, len);
             while left < middle || right < start {
-                if left == middle || (right < start && __is_before(f.call(this[right], this[left]))) {
-                    merged.push(this[right]);
+                let next = left;
+                if left == middle || (right < start && __is_before(f.call(from[right], from[left]))) {
+                    next = right;
                     right += 1;
                 } else {
-                    merged.push(this[left]);
                     left += 1;
                 }
+                merged.push(from[next]);
             }
         }
-        this = merged;
+        from = merged;
         run *= 2;
     }
+    from
 }
 
 fn map.map(f) {
@@ -169,12 +189,6 @@ fn map.drain(f) {
     }
     this = kept;
     drained
-}
-
-fn array.order(f) {
-    let ordered = this;
-    ordered.sort(f);
-    ordered
 }
 
 fn array.order_by(f) {

@@ -1,98 +1,85 @@
-//! A range works wherever an array is taken.
+//! Functions on ranges. Any other function that takes an array takes a range too: see `runtime/dispatch.rs`.
 
-use std::ops::{Range, RangeInclusive};
-use std::sync::LazyLock;
-use std::sync::atomic::Ordering;
+use std::fmt;
 
-use rhai::packages::{Package, StandardPackage};
-use rhai::{Array, Dynamic, Engine, EvalAltResult, GlobalRuntimeState};
+use serde::{Deserialize, Serialize};
 
-use super::{Fallible, Outcome, entries};
-use crate::lang::{ScriptError, changes_receiver, interrupt};
-use crate::value::{Arena, Value};
+use super::Type::{self, Any, Bool, Float, Int, Range};
+use super::{Argument, Native, count, gives, truth, window};
+use crate::lang::{ErrorKind, ScriptError};
+use crate::value::{IntRange, Object, RangeKind, Value, View, exact_int};
 
-/// The longest range that is turned into an array.
-const MAX_EXPANDED: usize = 100_000_000;
+pub const ALL: &[Native] = &[
+    gives("range", &[Int, Int], Range, |arena, a| Ok(arena.range(IntRange::new(a[0].whole(), a[1].whole(), false)))),
+    gives("range", &[Int, Int, Int], Range, |arena, a| {
+        Ok(arena.range(stepped(a[0].whole(), a[1].whole(), a[2].whole())?))
+    }),
+    gives("range", &[Range, Int], Range, |arena, a| {
+        Ok(arena.range(stepped(of(a[0]).start, of(a[0]).end, a[1].whole())?))
+    }),
+    gives("range", &[Float, Float, Float], Type::FloatRange, |arena, a| {
+        let [start, end, step] = [0, 1, 2].map(|at| a[at].number());
+        if start + step == start { Err(no_step()) } else { Ok(arena.object(FloatRange { start, end, step })) }
+    }),
+    gives("len", &[Range], Int, |_, a| count(of(a[0]).len().min(i64::MAX as usize))).property(),
+    gives("is_empty", &[Range], Bool, |_, a| truth(of(a[0]).is_empty())).property(),
+    gives("start", &[Range], Int, |_, a| Ok(Value::int(of(a[0]).start))).property(),
+    gives("end", &[Range], Int, |_, a| Ok(Value::int(of(a[0]).end))).property(),
+    gives("is_inclusive", &[Range], Bool, |_, a| truth(of(a[0]).kind == RangeKind::Inclusive)).property(),
+    gives("is_exclusive", &[Range], Bool, |_, a| truth(of(a[0]).kind != RangeKind::Inclusive)).property(),
+    gives("contains", &[Range, Any], Bool, |_, a| {
+        let number = if let View::Float(x) = a[1].view() { exact_int(x) } else { a[1].as_int() };
+        truth(number.is_some_and(|n| of(a[0]).contains(n)))
+    }),
+    gives("__positions", &[Type::Array, Int], Range, |arena, a| {
+        let positions = window(a[0].items().len(), a[1].whole(), i64::MAX);
+        Ok(arena.range(IntRange::new(positions.start as i64, positions.end as i64, false)))
+    }),
+];
 
-/// Ranges with a step, `chars(range)` and `bits()`, whose types Rhai keeps to itself.
-fn is_stream(value: &Dynamic) -> bool {
-    value.is_variant() && ["StepRange", "CharsStream", "BitRange"].iter().any(|name| value.type_name().contains(name))
+fn of(range: Value) -> IntRange {
+    range.as_range().unwrap_or(IntRange::new(0, 0, false))
 }
 
-fn expand(items: impl Iterator<Item = impl Into<Dynamic>>) -> Result<Array, ScriptError> {
-    check_expandable(items.size_hint().0)?;
-    let interrupt = interrupt();
-    let item = |(count, item): (usize, _)| match interrupt.load(Ordering::Relaxed) {
-        true => Err(ScriptError::interrupted()),
-        false => check_expandable(count).map(|()| Into::into(item)),
-    };
-    items.enumerate().map(item).collect()
+fn no_step() -> ScriptError {
+    ScriptError::of(ErrorKind::Arithmetic, "step value cannot be zero")
 }
 
-fn check_expandable(len: usize) -> Result<(), ScriptError> {
-    if len <= MAX_EXPANDED {
-        return Ok(());
+fn stepped(start: i64, end: i64, step: i64) -> Result<IntRange, ScriptError> {
+    if step == 0 { Err(no_step()) } else { Ok(IntRange { start, end, step, kind: RangeKind::Stepped }) }
+}
+
+/// `range(start, end, step)` of floats. As in Rhai, each number is the last plus the step.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FloatRange {
+    start: f64,
+    end: f64,
+    step: f64,
+}
+
+impl FloatRange {
+    pub fn estimated_len(&self) -> usize {
+        ((self.end - self.start) / self.step) as usize
     }
-    let error = ScriptError::new(format!("a range of more than {MAX_EXPANDED} numbers cannot be used as an array"));
-    Err(error.help("loop over it with `for`, or make it an RDD with `sc.range`"))
-}
 
-/// The array of a range's numbers, for compiled code, which has them as a start and a count.
-pub(super) fn numbers(arena: &Arena, start: i64, count: usize) -> Outcome<'_> {
-    check_expandable(count)?;
-    let items = arena.filled(count, Value::UNIT);
-    items.iter_mut().zip(0..).for_each(|(item, i)| *item = Value::int(start + i));
-    Ok(Value::array(items))
-}
-
-/// The items of an array, a range or `chars()`; `None` for anything else.
-pub fn as_array(value: &Dynamic) -> Option<Result<Array, ScriptError>> {
-    if let Ok(items) = value.as_array_ref() {
-        Some(Ok(items.clone()))
-    } else if let Some(range) = value.read_lock::<Range<i64>>() {
-        Some(expand(range.clone()))
-    } else if let Some(range) = value.read_lock::<RangeInclusive<i64>>() {
-        Some(expand(range.clone()))
-    } else {
-        // Only a module that was imported tells how to go through a type.
-        static STANDARD: LazyLock<GlobalRuntimeState> = LazyLock::new(|| {
-            let (mut state, mut module) =
-                (Engine::new_raw().new_global_runtime_state(), (*StandardPackage::new().as_shared_module()).clone());
-            module.build_index();
-            state.push_import("standard", module);
-            state
-        });
-        let items = is_stream(value).then(|| STANDARD.get_iter(value.type_id()))??;
-        Some(expand(items(value.flatten_clone()).map_while(Result::ok)))
+    /// `cursor` starts at 0, and holds the bits in which the next number differs from the first.
+    pub fn next(&self, cursor: &mut usize) -> Option<f64> {
+        let x = f64::from_bits(*cursor as u64 ^ self.start.to_bits());
+        *cursor = ((x + self.step).to_bits() ^ self.start.to_bits()) as usize;
+        (x + self.step != x && if self.step > 0.0 { x < self.end } else { x > self.end }).then_some(x)
     }
 }
 
-/// After a call of one of the array functions has failed: tries again with its ranges as arrays, if it had any.
-pub fn with_ranges_expanded(
-    name: &str,
-    args: &mut [&mut Dynamic],
-    call: impl FnOnce(&mut [&mut Dynamic]) -> Fallible,
-) -> Option<Fallible> {
-    let is_range = |value: &Dynamic| value.is::<Range<i64>>() || value.is::<RangeInclusive<i64>>() || is_stream(value);
-    let is_on_items = args.first().is_some_and(|first| first.is_array() || is_range(first));
-    let takes_arrays = || name == "+" || entries().iter().any(|entry| entry.name == name && entry.receiver == "array");
-    if !is_on_items || !args.iter().any(|arg| is_range(arg)) || !takes_arrays() {
-        return None;
+impl Object for FloatRange {
+    fn type_name(&self) -> &'static str {
+        "range"
     }
-    // A variable that holds a range stays a range, unless the call is meant to change it.
-    let receiver = (is_range(args[0]) && !changes_receiver(name, args.len() - 1)).then(|| args[0].clone());
-    for arg in args.iter_mut().filter(|arg| is_range(arg)) {
-        match as_array(arg)? {
-            Ok(items) => **arg = items.into(),
-            Err(error) => return Some(Err(error.into())),
-        }
+
+    fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "range({:?}, {:?}, {:?})", self.start, self.end, self.step)
     }
-    let result = call(args);
-    if let Some(range) = receiver {
-        *args[0] = range;
+
+    fn equals(&self, other: &dyn Object) -> bool {
+        other.downcast() == Some(self)
     }
-    // The first error has the position, and the types as they were written.
-    Some(result).filter(|result| {
-        !result.as_ref().is_err_and(|error| matches!(**error, EvalAltResult::ErrorFunctionNotFound(..)))
-    })
 }

@@ -18,7 +18,7 @@ pub struct Entry {
 /// Whether the library has a function of this name that could be passed on its own, as in `map(parse_int)`.
 /// Names such as `sum` and `len` are left out: used as a value, they are far more likely a misspelt variable.
 pub fn is_passable(name: &str) -> bool {
-    matches!(name, "println" | "eprintln" | "abs" | "sqrt")
+    matches!(name, "println" | "eprintln" | "abs" | "sqrt" | "min" | "max")
         || (name.contains('_') && entries().iter().any(|entry| entry.name == name))
 }
 

@@ -1,89 +1,100 @@
 //! Functions on text. Where they can, they give parts of their argument and copy nothing.
 
-use super::Type::{Any, Array, Bool, Char, Int, Text};
-use super::{Argument, Native, Outcome, added, check_len, count, decline, truth, twin, window};
+use super::Type::{Any, Array, Bool, Char, Int, Text, Unit};
+use super::{Argument, Native, Outcome, check_len, count, edits, gives, replaces, truth};
 use crate::lang::ScriptError;
-use crate::value::{Arena, Value, View};
+use crate::lang::runtime::{access, operators};
+use crate::lang::syntax::tree::BinaryOp;
+use crate::value::{Arena, Value, ValueError, advance};
 
 pub const ALL: &[Native] = &[
-    twin("len", &[Text], Int, |_, a| count(chars_in(a[0].text()))).property(),
-    twin("bytes", &[Text], Int, |_, a| count(a[0].text().len())).property(),
-    twin("is_empty", &[Text], Bool, |_, a| truth(a[0].text().is_empty())).property(),
-    twin("to_upper", &[Text], Text, upper),
-    twin("to_lower", &[Text], Text, lower),
-    twin("make_upper", &[Text], Text, upper).updating(),
-    twin("make_lower", &[Text], Text, lower).updating(),
-    twin("to_upper", &[Char], Char, |_, a| ascii(a[0]).map(|c| Value::char(c.to_ascii_uppercase()))),
-    twin("to_lower", &[Char], Char, |_, a| ascii(a[0]).map(|c| Value::char(c.to_ascii_lowercase()))),
-    twin("trim", &[Text], Text, |_, a| Ok(Value::str(a[0].text().trim()))).updating(),
-    twin("contains", &[Text, Text], Bool, |_, a| truth(a[0].text().contains(a[1].text()))),
-    twin("contains", &[Text, Char], Bool, |_, a| truth(a[0].text().contains(a[1].letter()))),
-    twin("starts_with", &[Text, Text], Bool, |_, a| truth(a[0].text().starts_with(a[1].text()))),
-    twin("starts_with", &[Text, Char], Bool, |_, a| truth(a[0].text().starts_with(a[1].letter()))),
-    twin("ends_with", &[Text, Text], Bool, |_, a| truth(a[0].text().ends_with(a[1].text()))),
-    twin("ends_with", &[Text, Char], Bool, |_, a| truth(a[0].text().ends_with(a[1].letter()))),
-    twin("index_of", &[Text, Text], Int, index_of),
-    twin("index_of", &[Text, Char], Int, index_of),
-    twin("index_of", &[Text, Text, Int], Int, index_of),
-    twin("index_of", &[Text, Char, Int], Int, index_of),
-    twin("get", &[Text, Int], Any, |_, a| {
-        let letter = part(a[0].text(), a[1].whole(), 1).chars().next();
-        letter.filter(|_| a[1].whole() >= 0).map(Value::char).ok_or_else(decline)
+    gives("len", &[Text], Int, |arena, a| count(arena.char_count(a[0].text()))).property(),
+    gives("bytes", &[Text], Int, |_, a| count(a[0].text().len())).property(),
+    gives("is_empty", &[Text], Bool, |_, a| truth(a[0].text().is_empty())).property(),
+    gives("to_upper", &[Text], Text, upper),
+    gives("to_lower", &[Text], Text, lower),
+    replaces("make_upper", &[Text], Text, upper),
+    replaces("make_lower", &[Text], Text, lower),
+    gives("to_upper", &[Char], Char, |_, a| Ok(one_letter(a[0], a[0].letter().to_uppercase()))),
+    gives("to_lower", &[Char], Char, |_, a| Ok(one_letter(a[0], a[0].letter().to_lowercase()))),
+    replaces("trim", &[Text], Text, |_, a| Ok(Value::str(a[0].text().trim()))),
+    gives("contains", &[Text, Text], Bool, |_, a| truth(a[0].text().contains(a[1].text()))),
+    gives("contains", &[Text, Char], Bool, |_, a| truth(a[0].text().contains(a[1].letter()))),
+    gives("starts_with", &[Text, Text], Bool, |_, a| truth(a[0].text().starts_with(a[1].text()))),
+    gives("starts_with", &[Text, Char], Bool, |_, a| truth(a[0].text().starts_with(a[1].letter()))),
+    gives("ends_with", &[Text, Text], Bool, |_, a| truth(a[0].text().ends_with(a[1].text()))),
+    gives("ends_with", &[Text, Char], Bool, |_, a| truth(a[0].text().ends_with(a[1].letter()))),
+    gives("index_of", &[Text, Text], Int, index_of),
+    gives("index_of", &[Text, Char], Int, index_of),
+    gives("index_of", &[Text, Text, Int], Int, index_of),
+    gives("index_of", &[Text, Char, Int], Int, index_of),
+    gives("get", &[Text, Int], Any, |arena, a| {
+        Ok(access::letter(arena, a[0].text(), a[1].whole()).map_or(Value::UNIT, Value::char))
     }),
-    twin("sub_string", &[Text, Int], Text, sub_string),
-    twin("sub_string", &[Text, Int, Int], Text, sub_string),
-    twin("crop", &[Text, Int], Text, sub_string).updating(),
-    twin("crop", &[Text, Int, Int], Text, sub_string).updating(),
-    twin("truncate", &[Text, Int], Text, |_, a| Ok(Value::str(part(a[0].text(), 0, a[1].whole())))).updating(),
-    twin("replace", &[Text, Text, Text], Text, replace).updating(),
-    twin("replace", &[Text, Text, Char], Text, replace).updating(),
-    twin("replace", &[Text, Char, Text], Text, replace).updating(),
-    twin("replace", &[Text, Char, Char], Text, replace).updating(),
-    twin("pad", &[Text, Int, Char], Text, pad).updating(),
-    twin("pad", &[Text, Int, Text], Text, pad).updating(),
-    twin("to_chars", &[Text], Array, chars),
-    // Rhai's gives a stream, which only `for` can use.
-    added("chars", &[Text], Array, chars).property(),
-    added("chars", &[Text, Int], Array, chars),
-    added("chars", &[Text, Int, Int], Array, chars),
-    twin("remove", &[Text, Text], Text, |arena, a| replace(arena, &[a[0], a[1], Value::str("")])).updating(),
-    twin("remove", &[Text, Char], Text, |arena, a| replace(arena, &[a[0], a[1], Value::str("")])).updating(),
-    twin("split", &[Text], Array, |arena, a| match a[0].text() {
+    edits("append", &[Text, Any], Unit, |text, a| operators::update(text, BinaryOp::Add, a[1]).map(|()| Value::UNIT)),
+    edits("pop", &[Text], Any, |mut text, a| {
+        let mut letters = a[0].text().chars();
+        let last = letters.next_back();
+        text.set(Value::str(letters.as_str()));
+        Ok(last.map_or(Value::UNIT, Value::char))
+    }),
+    gives("sub_string", &[Text, Int], Text, sub_string),
+    gives("sub_string", &[Text, Int, Int], Text, sub_string).or_range(),
+    replaces("crop", &[Text, Int], Text, sub_string),
+    replaces("crop", &[Text, Int, Int], Text, sub_string).or_range(),
+    replaces("truncate", &[Text, Int], Text, |arena, a| Ok(Value::str(part(arena, a[0].text(), 0, a[1].whole())))),
+    replaces("replace", &[Text, Text, Text], Text, replace),
+    replaces("replace", &[Text, Text, Char], Text, replace),
+    replaces("replace", &[Text, Char, Text], Text, replace),
+    replaces("replace", &[Text, Char, Char], Text, replace),
+    replaces("pad", &[Text, Int, Char], Text, pad),
+    replaces("pad", &[Text, Int, Text], Text, pad),
+    gives("to_chars", &[Text], Array, chars),
+    gives("chars", &[Text], Array, chars).property(),
+    gives("chars", &[Text, Int], Array, chars),
+    gives("chars", &[Text, Int, Int], Array, chars).or_range(),
+    replaces("remove", &[Text, Text], Text, |arena, a| replace(arena, &[a[0], a[1], Value::str("")])),
+    replaces("remove", &[Text, Char], Text, |arena, a| replace(arena, &[a[0], a[1], Value::str("")])),
+    gives("split", &[Text], Array, |arena, a| match a[0].text() {
         "" => Ok(arena.array(a)),
         text => Ok(arena.collect(text.split_whitespace().map(Value::str))),
     }),
-    added("split", &[Text, Text], Array, split),
-    twin("split", &[Text, Char], Array, split),
-    twin("split", &[Text, Text, Int], Array, |arena, a| split_limited(arena, a, false)),
-    twin("split", &[Text, Char, Int], Array, |arena, a| split_limited(arena, a, false)),
-    twin("split_rev", &[Text, Text], Array, |arena, a| split_limited(arena, a, true)),
-    twin("split_rev", &[Text, Char], Array, |arena, a| split_limited(arena, a, true)),
-    twin("split_rev", &[Text, Text, Int], Array, |arena, a| split_limited(arena, a, true)),
-    twin("split_rev", &[Text, Char, Int], Array, |arena, a| split_limited(arena, a, true)),
-    twin("min", &[Text, Text], Text, |_, a| Ok(Value::str(a[0].text().min(a[1].text())))),
-    twin("max", &[Text, Text], Text, |_, a| Ok(Value::str(a[0].text().max(a[1].text())))),
-    twin("to_string", &[Any], Text, |arena, a| arena.joined(&a[..1], "").ok_or_else(decline)),
-    twin("type_of", &[Any], Text, |_, a| match a[0].view() {
-        View::Foreign(_) => Err(decline()),
-        _ => Ok(Value::str(a[0].type_name())),
+    gives("split", &[Text, Text], Array, split),
+    gives("split", &[Text, Char], Array, split),
+    gives("split", &[Text, Text, Int], Array, |arena, a| split_limited(arena, a, false)),
+    gives("split", &[Text, Char, Int], Array, |arena, a| split_limited(arena, a, false)),
+    gives("split_rev", &[Text, Text], Array, |arena, a| split_limited(arena, a, true)),
+    gives("split_rev", &[Text, Char], Array, |arena, a| split_limited(arena, a, true)),
+    gives("split_rev", &[Text, Text, Int], Array, |arena, a| split_limited(arena, a, true)),
+    gives("split_rev", &[Text, Char, Int], Array, |arena, a| split_limited(arena, a, true)),
+    gives("min", &[Text, Text], Text, |_, a| Ok(Value::str(a[0].text().min(a[1].text())))),
+    gives("max", &[Text, Text], Text, |_, a| Ok(Value::str(a[0].text().max(a[1].text())))),
+    gives("to_string", &[Any], Text, |arena, a| joined(arena, &a[..1], "")),
+    gives("to_debug", &[Any], Text, |arena, a| match a[0].as_str() {
+        Some(text) => checked(arena, &format!("{text:?}")),
+        None if a[0].is_unit() || a[0].as_number().is_some() => checked(arena, &format!("{:?}", a[0])),
+        None => joined(arena, &a[..1], ""),
     }),
-    added("parse_json", &[Text], Any, |arena, a| {
+    gives("type_of", &[Any], Text, |_, a| Ok(Value::str(a[0].type_name()))),
+    gives("parse_json", &[Text], Any, |arena, a| {
         arena
             .parse_json(a[0].text())
             .map_err(|error| ScriptError::new(format!("{} is not JSON: {error}", a[0].brief())))
     }),
-    added("to_json", &[Any], Text, to_json),
-    // Rhai's own, for maps, would win over the overload for any type.
-    added("to_json", &[super::Type::Map], Text, to_json),
+    gives("to_json", &[Any], Text, to_json),
 ];
 
-#[inline]
-fn chars_in(text: &str) -> usize {
-    if text.is_ascii() { text.len() } else { text.chars().count() }
+fn joined<'a>(arena: &'a Arena, values: &[Value], separator: &str) -> Outcome<'a> {
+    Ok(arena.joined(values, separator).ok_or(ValueError::TooLong)?)
 }
 
-fn ascii(letter: Value) -> Result<char, ScriptError> {
-    Some(letter.letter()).filter(char::is_ascii).ok_or_else(decline)
+fn checked<'a>(arena: &'a Arena, text: &str) -> Outcome<'a> {
+    check_len(text.len()).map(|()| arena.str(text))
+}
+
+/// A letter in its other case, unless that takes several.
+fn one_letter<'a>(old: Value<'a>, mut new: impl Iterator<Item = char>) -> Value<'a> {
+    new.next().filter(|_| new.next().is_none()).map_or(old, Value::char)
 }
 
 /// An argument that is text or a char.
@@ -111,60 +122,60 @@ fn lower<'a>(arena: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
 
 /// Up to `len` chars from `start`, which counts from the end if negative.
 #[inline]
-fn part(text: &str, start: i64, len: i64) -> &str {
-    // Only the bytes up to the end of the part matter, which keeps a walk along a long text quick.
-    let reach = if start < 0 { text.len() } else { window(text.len(), start, len).end };
-    if text.as_bytes()[..reach].is_ascii() {
-        return &text[window(text.len(), start, len)];
-    }
-    let chars = window(text.chars().count(), start, len);
-    let byte_at = |position| text.char_indices().nth(position).map_or(text.len(), |(at, _)| at);
-    &text[byte_at(chars.start)..byte_at(chars.end)]
+fn part<'t>(arena: &Arena, text: &'t str, start: i64, len: i64) -> &'t str {
+    let len = len.max(0) as usize;
+    let Ok(start) = usize::try_from(start) else {
+        let from = text.char_indices().nth_back((start.unsigned_abs() - 1) as usize).map_or(0, |(at, _)| at);
+        return &text[from..][..arena.char_offset(&text[from..], len)];
+    };
+    &text[arena.char_offset(text, start)..arena.char_offset(text, start.saturating_add(len))]
 }
 
-fn sub_string<'a>(_: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
-    Ok(Value::str(part(a[0].text(), a[1].whole(), a.get(2).map_or(i64::MAX, |len| len.whole()))))
+fn sub_string<'a>(arena: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
+    Ok(Value::str(part(arena, a[0].text(), a[1].whole(), a.get(2).map_or(i64::MAX, |len| len.whole()))))
 }
 
 fn chars<'a>(arena: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
     let text = if a.len() > 1 { sub_string(arena, a)? } else { a[0] }.text();
-    let letters = arena.filled(chars_in(text), Value::UNIT);
+    let letters = arena.filled(arena.char_count(text), Value::UNIT);
     letters.iter_mut().zip(text.chars()).for_each(|(slot, c)| *slot = Value::char(c));
     Ok(Value::array(letters))
 }
 
 fn index_of<'a>(arena: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
     let (text, wanted) = (a[0].text(), piece(arena, a[1]));
-    let rest = a.get(2).map_or(text, |start| part(text, start.whole(), i64::MAX));
+    let rest = a.get(2).map_or(text, |start| part(arena, text, start.whole(), i64::MAX));
     let found = match wanted.as_bytes() {
-        [] => return Err(decline()),
+        [] => Some(0).filter(|_| !rest.is_empty()),
         [byte] => memchr::memchr(*byte, rest.as_bytes()),
         bytes => memchr::memmem::find(rest.as_bytes(), bytes),
     };
-    found.map_or(Ok(Value::int(-1)), |at| count(chars_in(&text[..text.len() - rest.len() + at])))
+    found.map_or(Ok(Value::int(-1)), |at| count(arena.char_count(&text[..text.len() - rest.len() + at])))
 }
 
 fn replace<'a>(arena: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
     let (text, from, to) = (a[0].text(), piece(arena, a[1]), piece(arena, a[2]));
-    if text.is_empty() || from.is_empty() {
-        return Err(decline());
-    }
-    if !text.contains(from) {
+    if text.is_empty() || !text.contains(from) {
         return Ok(a[0]);
     }
-    let pieces = arena.split(text, from).items();
-    check_len(text.len().saturating_add(pieces.len().saturating_mul(to.len())))?;
-    arena.joined(pieces, to).ok_or_else(decline)
+    let pieces = if from.is_empty() { arena.collect(text.split("").map(Value::str)) } else { arena.split(text, from) };
+    joined(arena, pieces.items(), to)
 }
 
 fn pad<'a>(arena: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
     let (text, filler) = (a[0].text(), piece(arena, a[2]));
-    let missing = (a[1].whole().max(0) as usize).saturating_sub(chars_in(text));
-    if filler.is_empty() || missing > super::lengthy::LONG_PAD {
-        return Err(decline());
+    let missing = (a[1].whole().max(0) as usize).saturating_sub(arena.char_count(text));
+    let Some(whole) = missing.checked_div(filler.chars().count()) else { return Ok(a[0]) };
+    let last = part(arena, filler, 0, (missing % filler.chars().count()) as i64);
+    let len = whole.saturating_mul(filler.len()).saturating_add(text.len() + last.len());
+    check_len(len)?;
+    let padded = arena.filled(len, 0_u8);
+    padded[..text.len()].copy_from_slice(text.as_bytes());
+    for piece in padded[text.len()..].chunks_mut(filler.len()) {
+        advance(piece.len());
+        piece.copy_from_slice(&filler.as_bytes()[..piece.len()]);
     }
-    let padding: String = filler.chars().cycle().take(missing).collect();
-    arena.joined(&[a[0], Value::str(&padding)], "").ok_or_else(decline)
+    Ok(Value::str(str::from_utf8(padded).unwrap_or(text)))
 }
 
 /// Whether a separator that is not in the text was surely meant as a pattern.

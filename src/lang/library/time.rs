@@ -1,82 +1,146 @@
-//! Times, as ints that count seconds since 1970.
+//! Functions and arithmetic on dates and timestamps.
 
-use jiff::fmt::strtime::{self, BrokenDownTime};
-use jiff::fmt::temporal::{DateTimeParser, Pieces};
-use jiff::tz::{Offset, TimeZone};
-use jiff::{Timestamp, civil};
+use super::Type::{Any, Date as Day, Int, Text, Timestamp as Time};
+use super::time_text::{format, parse, zone};
+use super::{Argument, Native, Outcome, gives};
+use crate::lang::syntax::tree::BinaryOp;
+use crate::lang::{ErrorKind, ScriptError};
+use crate::value::{Arena, Date, Timestamp, Value, View};
 
-use super::Type::{Float, Int, Text};
-use super::{Argument, Native, Outcome, added};
-use crate::lang::ScriptError;
-use crate::value::{Arena, Value, exact_int};
+const NANOS: i128 = 1_000_000_000;
 
-const ISO_8601: &str = "%Y-%m-%dT%H:%M:%SZ";
+/// A field of a timestamp in UTC, and the same of a date's midnight.
+macro_rules! with_fields {
+    ([$($name:literal $get:expr),*] $($rest:expr,)*) => {
+        &[$(
+            gives($name, &[Time], Int, |_, a| field(a[0], $get)).property(),
+            gives($name, &[Day], Int, |_, a| field(a[0], $get)).property(),
+        )* $($rest),*]
+    };
+}
 
-pub const ALL: &[Native] = &[
-    added("now", &[], Int, |_, _| Ok(Value::int(Timestamp::now().as_second()))),
-    added("parse_time", &[Text], Int, parse),
-    added("parse_time", &[Text, Text], Int, parse),
-    added("format_time", &[Int], Text, format),
-    added("format_time", &[Int, Text], Text, format),
-    added("format_time", &[Int, Text, Text], Text, format),
-    added("format_time", &[Float], Text, format),
-    added("format_time", &[Float, Text], Text, format),
-    added("format_time", &[Float, Text, Text], Text, format),
+pub const ALL: &[Native] = with_fields![
+    [
+        "year" |time| time.civil().year().into(),
+        "month" |time| time.civil().month().into(),
+        "day" |time| time.civil().day().into(),
+        "hour" |time| time.seconds().rem_euclid(86_400) / 3600,
+        "minute" |time| time.seconds().rem_euclid(3600) / 60,
+        "second" |time| time.seconds().rem_euclid(60),
+        "nanosecond" |time| time.nanos().into(),
+        // 1970 began on a Thursday.
+        "weekday" |time| (time.date().days() + 3).rem_euclid(7),
+        "seconds" Timestamp::seconds
+    ]
+    gives("now", &[], Int, |_, _| Ok(Value::int(jiff::Timestamp::now().as_second()))),
+    gives("to_timestamp", &[Any], Time, |_, a| instant("to_timestamp", a).map(Value::timestamp)),
+    gives("to_timestamp", &[Any, Any], Time, |_, a| instant("to_timestamp", a).map(Value::timestamp)),
+    gives("to_timestamp", &[Any, Any, Text], Time, |_, a| instant("to_timestamp", a).map(Value::timestamp)),
+    gives("to_date", &[Any], Day, |_, a| instant("to_date", a).map(|time| Value::date(time.date()))),
+    gives("to_date", &[Any, Any], Day, |_, a| instant("to_date", a).map(|time| Value::date(time.date()))),
+    gives("parse_time", &[Text], Int, parse_time),
+    gives("parse_time", &[Text, Text], Int, parse_time),
+    gives("format_time", &[Any], Text, format_time),
+    gives("format_time", &[Any, Text], Text, format_time),
+    gives("format_time", &[Any, Text, Text], Text, format_time),
+    gives("min", &[Time, Time], Time, |_, a| Ok(a[usize::from(a[1].as_instant() < a[0].as_instant())])),
+    gives("min", &[Day, Day], Day, |_, a| Ok(a[usize::from(a[1].as_instant() < a[0].as_instant())])),
+    gives("max", &[Time, Time], Time, |_, a| Ok(a[usize::from(a[1].as_instant() > a[0].as_instant())])),
+    gives("max", &[Day, Day], Day, |_, a| Ok(a[usize::from(a[1].as_instant() > a[0].as_instant())])),
 ];
 
-fn parse_iso(text: &str) -> Result<Timestamp, jiff::Error> {
-    let pieces = Pieces::parse(text)?;
-    let time = pieces.date().to_datetime(pieces.time().unwrap_or(civil::Time::midnight()));
-    match (pieces.to_numeric_offset(), pieces.to_time_zone()?) {
-        (None, Some(zone)) => zone.to_timestamp(time),
-        (offset, _) => offset.unwrap_or(Offset::UTC).to_timestamp(time),
+#[inline]
+fn field<'a>(time: Value, get: fn(Timestamp) -> i64) -> Outcome<'a> {
+    Ok(Value::int(time.as_instant().map_or(0, get)))
+}
+
+/// A number of seconds as nanoseconds. A float gets the fewest decimals that give it back: 0.1 means a tenth.
+fn nanos_in(seconds: Value) -> Option<i128> {
+    if let Some(whole) = seconds.as_int() {
+        return Some(i128::from(whole) * NANOS);
+    }
+    let x = seconds.as_number().filter(|x| x.abs() < 1e18)?;
+    let rounded = |scale: f64| ((x - x.trunc()) * scale).round();
+    let scale = [1e3, 1e6].into_iter().find(|scale| x.trunc() + rounded(*scale) / scale == x).unwrap_or(1e9);
+    Some(x.trunc() as i128 * NANOS + rounded(scale) as i128 * (NANOS / scale as i128))
+}
+
+/// What a value, a format and a zone stand for.
+fn instant(function: &str, a: &[Value]) -> Result<Timestamp, ScriptError> {
+    let refuse = |why: &str| ScriptError::new(format!("{function} cannot read {}: {why}", a[0].described()));
+    let format = a.get(1).filter(|format| !format.is_unit()).map(|format| {
+        format.as_str().ok_or_else(|| {
+            ScriptError::new(format!("{function} needs text or () for its format, not {}", format.described()))
+        })
+    });
+    let (format, zone) = (format.transpose()?, a.get(2).map(|name| zone(name.text())).transpose()?);
+    match (a[0].view(), format) {
+        (View::Str(text), _) => parse(function, text, format, zone),
+        (View::Int(digits), Some(_)) => parse(function, &digits.to_string(), format, zone),
+        (View::Timestamp(time), _) => Ok(time),
+        (View::Date(date), _) => parse(function, &date.to_string(), None, zone),
+        (View::Int(_) | View::Float(_), None) => nanos_in(a[0]).and_then(Timestamp::from_nanos).ok_or_else(|| {
+            refuse("times go from the year 1 to 9999")
+                .help("a number counts seconds since 1970; divide milliseconds by 1000.0")
+        }),
+        (View::Unit, _) => Err(refuse("it is missing").about_a_missing_value()),
+        _ => Err(refuse("it takes text, seconds since 1970, a date or a timestamp")),
     }
 }
 
-fn parse_with(format: &str, text: &str) -> Result<Timestamp, jiff::Error> {
-    let parts = strtime::parse(format, text)?;
-    if parts.offset().is_some() || parts.timestamp().is_some() {
-        parts.to_timestamp()
-    } else if parts.iana_time_zone().is_some() {
-        Ok(parts.to_zoned_datetime()?.timestamp())
-    } else {
-        Offset::UTC.to_timestamp(parts.to_datetime()?)
+fn parse_time<'a>(_: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
+    let time = instant("parse_time", a)?;
+    if time.nanos() == 0 {
+        return Ok(Value::int(time.seconds()));
     }
+    Err(ScriptError::new(format!("parse_time gives whole seconds, and would drop the fraction of {}", a[0].brief()))
+        .help("`to_timestamp` keeps it, and `to_timestamp(text).seconds` drops it on purpose"))
 }
 
-/// Java's `yyyy-MM-dd` would otherwise be printed as it stands.
-fn check_format(format: &str) -> Result<&str, ScriptError> {
-    if format.contains('%') {
-        return Ok(format);
-    }
-    Err(ScriptError::new(format!("the time format {format:?} has no % field"))
-        .help("formats are strftime's: \"%Y-%m-%d %H:%M:%S\""))
-}
-
-fn parse<'a>(_: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
-    let text = a[0].text().trim();
-    let parsed = match a.get(1) {
-        Some(format) => parse_with(check_format(format.text())?, text),
-        None => parse_iso(text),
-    };
-    // Rounds down, also before 1970.
-    parsed.map(|time| Value::int(time.as_second() - i64::from(time.subsec_nanosecond() < 0))).map_err(|reason| {
-        let error = ScriptError::new(format!("parse_time cannot read {}: {reason}", a[0].brief()));
-        if a.len() > 1 {
-            error
-        } else {
-            error.help("without a format it reads ISO 8601; give one, as in `parse_time(s, \"%d/%m/%Y\")`")
+fn format_time<'a>(arena: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
+    let refuse = || ScriptError::new(format!("format_time cannot write {}", a[0].described()));
+    let time = match a[0].as_instant() {
+        Some(time) => time,
+        None if a[0].as_number().is_none() => {
+            return Err(refuse().help("it takes a timestamp, a date, or seconds since 1970"));
         }
-    })
+        None => nanos_in(a[0])
+            .and_then(Timestamp::from_nanos)
+            .ok_or_else(|| refuse().help("times are in seconds, not milliseconds"))?,
+    };
+    let is_date = matches!(a[0].view(), View::Date(_));
+    let Some(pattern) = a.get(1) else {
+        return Ok(arena.str(&if is_date { a[0].to_string() } else { time.to_string() }));
+    };
+    // A date is the same day in every zone.
+    let zone = a.get(2).map(|name| zone(name.text())).transpose()?.filter(|_| !is_date);
+    format(time, pattern.text(), zone).map(|text| arena.str(&text))
 }
 
-fn format<'a>(arena: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
-    let seconds = a[0].as_int().or_else(|| exact_int(a[0].number().floor())).unwrap_or(i64::MAX);
-    let fail = |reason: jiff::Error| ScriptError::new(format!("format_time cannot write {}: {reason}", a[0]));
-    let time = Timestamp::from_second(seconds)
-        .map_err(|reason| fail(reason).help("times are in seconds, not milliseconds"))?;
-    let zone =
-        a.get(2).map_or(Ok(TimeZone::UTC), |name| DateTimeParser::new().parse_time_zone(name.text())).map_err(fail)?;
-    let format = a.get(1).map_or(Ok(ISO_8601), |format| check_format(format.text()))?;
-    Ok(arena.str(&BrokenDownTime::from(&time.to_zoned_datetime(zone)).to_string(format).map_err(fail)?))
+/// `None` unless the operator takes these operands, of which one is a date or a timestamp.
+pub fn time_arithmetic<'a>(op: BinaryOp, left: Value, right: Value) -> Option<Outcome<'a>> {
+    let sign = match op {
+        BinaryOp::Add if left.as_number().is_some() && right.as_instant().is_some() => {
+            return time_arithmetic(op, right, left);
+        }
+        BinaryOp::Add => 1,
+        BinaryOp::Subtract => -1,
+        _ => return None,
+    };
+    let start = left.as_instant()?;
+    let result = match (left.view(), right.view()) {
+        (View::Date(a), View::Date(b)) if sign < 0 => Some(Value::int(a.days() - b.days())),
+        (View::Date(date), View::Int(days)) => {
+            date.days().checked_add(days.saturating_mul(sign)).and_then(Date::from_days).map(Value::date)
+        }
+        (View::Timestamp(_), View::Int(_) | View::Float(_)) => nanos_in(right)
+            .and_then(|nanos| Timestamp::from_nanos(start.total_nanos() + nanos * i128::from(sign)))
+            .map(Value::timestamp),
+        _ if sign < 0 => {
+            Some(Value::float((start.total_nanos() - right.as_instant()?.total_nanos()) as f64 / NANOS as f64))
+        }
+        _ => return None,
+    };
+    let outside = || format!("{left} {} {right} is outside the years 1 to 9999", op.symbol());
+    Some(result.ok_or_else(|| ScriptError::of(ErrorKind::Arithmetic, outside())))
 }

@@ -148,12 +148,8 @@ pub fn function(name: &str, arguments: &[String], is_method: bool, names: &Names
     if !name.starts_with(|c: char| c.is_alphabetic() || c == '_') {
         return operator(name, arguments);
     }
-    if !is_method {
-        match names.variables.get(name).map(String::as_str) {
-            Some("array" | "string" | "map") => return Some(format!("an index takes square brackets: `{name}[0]`")),
-            Some("Fn") => return Some(format!("a closure in a variable is called with `{name}.call(...)`")),
-            _ => {}
-        }
+    if !is_method && matches!(names.variables.get(name).map(String::as_str), Some("array" | "string" | "map")) {
+        return Some(format!("an index takes square brackets: `{name}[0]`"));
     }
     let callable = |function: &&Function| function.applies_to(receiver) || function.receiver.is_empty();
     let as_written = |function: &Function| -> Vec<String> {
@@ -261,7 +257,7 @@ fn operator(name: &str, arguments: &[String]) -> Option<String> {
             "text is not a number until `parse_int(text)` or `parse_float(text)` makes it one".to_owned()
         }
         _ if has("array") => {
-            "operators do not reach into an array: take an item with `x[1]`, or unpack a pair with `|k, v| ...`"
+            "operators do not reach into an array: take an item with `x[1]`, or unpack a pair with `|[k, v]| ...`"
                 .to_owned()
         }
         _ => return None,

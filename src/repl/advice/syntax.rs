@@ -13,16 +13,20 @@ use crate::lang::{ErrorKind, ScriptError, TokenKind, scan};
 /// Patterns see the line with the inside of its strings and its comments blanked. The first match counts.
 type Rule = (&'static str, &'static str, &'static str);
 
+#[rustfmt::skip]
+const NOTHING_TO_IMPORT: Rule =
+    (r"^\s*(?<at>import)\s+\w", "there is nothing to import", "`sc` and every function are already there; `import \"file\" as name` loads your own code");
+
 /// For lines that do not parse.
 #[rustfmt::skip]
 const SYNTAX: &[Rule] = &[
     (r"^\s*(?<at>#)[^{\x22#]", "`#` does not start a comment", "a comment starts with `//`"),
     (r"^\s*(?:(?<at>from)\s+[\w.]+\s+import\b)", "there is nothing to import", "`sc` and every function are already there; `:load FILE` runs your own code"),
-    (r"^\s*(?<at>import)\s+\w", "there is nothing to import", "`sc` and every function are already there; `:load FILE` runs your own code"),
+    NOTHING_TO_IMPORT,
     (r"^\s*(?<at>!)(?<rest>[a-z]+ .*)", "`!` does not run a shell command", "write `:sh ${rest}`"),
     (r"^\s*(?<at>%)time\w*\s*(?<rest>.*)", "commands start with `:`", "write `:time ${rest}`"),
     (r"\b(?<at>case class|class|object|struct)\s+[A-Z]", "Rhai has no classes", "a record with named fields is a map: `#{name: \"Ada\", age: 36}`"),
-    (r"\b(?:val|var|let|const)\s+(?<at>[(\[])\s*(?<a>\w+)\s*,\s*(?<b>\w+)", "`let` binds one name", "write `let ${a} = pair[0]; let ${b} = pair[1]`"),
+    (r"\b(?:val|var|let|const)\s+(?<at>\()\s*(?<a>\w+)\s*,\s*(?<b>\w+)", "a pair is an array", "write `let [${a}, ${b}] = ...`"),
     (r"\b(?<at>val|var)\s+(?<name>\w+)", "Rhai has no `${at}`", "write `let ${name} = ...`"),
     (r"\b(?<at>def|function|func|fun)\s+(?<name>\w+)", "Rhai has no `${at}`", "write `fn ${name}(x) { ... }`, without types; its last value is the result"),
     (r"\b(?<at>function)\s*\((?<names>[\w, ]*)\)", "Rhai has no `function`", "a closure is written `|${names}| ...`"),
@@ -31,9 +35,8 @@ const SYNTAX: &[Rule] = &[
     (r"\b(?<at>match)\s*\{", "Rhai has no `match`", "write `switch x { 1 => \"one\", _ => \"more\" }`"),
     (r"\((?<names>[\w, :]*)\)\s*(?<at>=>)", "`=>` does not make a closure", "a closure is written `|${names}| ...`"),
     (r"(?:[(,=]|\.\w+\s*\{)\s*(?<names>[A-Za-z_]\w*)\s*(?<at>=>|->)", "`${at}` does not make a closure", "a closure is written `|${names}| ...`, as in `rdd.map(|${names}| ...)`"),
-    (r"\|(?<at>[(\[](?<names>[\w, ]+)[)\]])\|", "a closure's parameters take no brackets", "`|${names}| ...` unpacks a record by itself"),
-    (r"\|[\w, (\[]*,\s*(?<at>[(\[]\s*(?<a>\w+)\s*,\s*(?<b>\w+)\s*[)\]])[\w, )\]]*\|", "a closure unpacks only one level", "name it, as in `|k, v|`, and write `v[0]` for `${a}` and `v[1]` for `${b}`"),
-    (r"(?:\|(?:[\w, ]*,)?|\bfor\s|\blet\s)\s*(?<at>_)\s*(?:[,|=]|in\b)", "`_` is not a name in Rhai", "name what is not used too, as in `|_k, v|` or `for _i in 0..3`"),
+    (r"\|(?<at>\((?<names>[\w, ]+)\))\|", "a pattern takes square brackets", "write `|[${names}]| ...`"),
+    (r"\|[\w, (\[]*,\s*(?<at>\((?<names>[\w, ]+)\))[\w, )\]]*\|", "a pattern takes square brackets", "write `[${names}]`, as in `|k, [${names}]| ...`"),
     (r"\((?<at>_)\s*(?<op>[-+*/]|max|min)\s*_\)", "`_` does not make a closure", "name both parameters: `|a, b| a ${op} b`"),
     (r"[(,]\s*(?<at>_)\._(?<n>[12])\b", "`_` does not make a closure", "write `|k, v| ...`, or `|pair| pair[0]` for `_._1` and `|pair| pair[1]` for `_._2`"),
     (r"[(,]\s*(?<at>_)(?<rest>[. ][^()]*(?:\([^()]*\))?[^()]*)\)", "`_` does not make a closure", "name the parameter: `|x| x${rest}`"),
@@ -65,7 +68,6 @@ const SYNTAX: &[Rule] = &[
     (r"\b(?<at>r|raw)[\x22']", "Rhai has no `${at}\"...\"`", "text without escapes is written `#\"\\d+\"#`"),
     (r"(?<at>'(?<text>[^'\\]{2,}|[^'\\]+\\[^']+|)')", "single quotes hold one character", "text takes double quotes: `\"${text}\"`"),
     (r"[(,=]\s*(?<at>/(?<text>[^/]+)/[gimsu]*)", "Rhai has no regex literals", "write `regex(#\"${text}\"#)`"),
-    (r"(?<name>\w+)\.(?<at>default|new|case|match|public|package|module|use|with|is|in|as|static|void|import|export|private|return|var|go|thread|shared)\b", "`${at}` is a reserved word", "write `${name}[\"${at}\"]`"),
     (r"\b(?<at>null|nil|undefined)\b", "Rhai has no `${at}`", "no value is written `()`, and `x ?? 0` supplies a default"),
     (r"\b(?<at>new)\s+(?<name>\w+)", "Rhai has no `new`", "`sc` is already there, `[]` is an array, `#{}` a map, and `HashPartitioner(4)` needs no `new`"),
     (r"\bMap\(.*?(?<at>->)", "Rhai has no `->`", "a map is written `#{a: 1, b: 2}`"),
@@ -88,6 +90,7 @@ const SYNTAX: &[Rule] = &[
 /// For lines that parse, but not as their author meant. The match must hold the caret.
 #[rustfmt::skip]
 const UNKNOWN_NAME: &[Rule] = &[
+    NOTHING_TO_IMPORT,
     (r"(?<name>\w+)?\.(?<at>_1)\b", "a pair is an array", "write `${name}[0]`, or unpack it with `|k, v| ...`"),
     (r"(?<name>\w+)?\.(?<at>_2)\b", "a pair is an array", "write `${name}[1]`, or unpack it with `|k, v| ...`"),
     (r"\b(?<at>console\.log|System\.out\.println)\b", "Rhai has no `${at}`", "write `println(...)`"),

@@ -5,42 +5,42 @@ use crate::rdd::StorageLevel;
 use crate::script::Kind::Other;
 use crate::script::Method;
 use crate::script::args::{Args, cast};
-use crate::script::convert::{Given, array, dependency, give, int, maybe};
+use crate::script::convert::{Given, give};
 
 pub const METHODS: &[Method] = &[
     on_rdd(Other, &["id()"])
         .says("The RDD's number. RDDs are numbered as Spark numbers them, so some methods use up several.")
         .example("let r = sc.parallelize(1 to 4); r.distinct().id - r.id", "3")
-        .runs(|a| give(int(a.rdd()?.id()))),
+        .runs(|a| give(a.rdd()?.id())),
     on_rdd(Other, &["name()"])
         .says("The name from `setName`, the path of a file, or `()`.")
         .example(r#"sc.textFile("notes.txt").name"#, r#""notes.txt""#)
-        .runs(|a| give(maybe(a.rdd()?.name().map(|name| name.to_string())))),
+        .runs(|a| give(a.rdd()?.name().map(|name| name.to_string()))),
     on_rdd(Other, &["setName(name)"])
         .says("Names the RDD in lineages and pictures, and gives it back.")
         .example(r#"sc.parallelize(1 to 4).setName("digits").name"#, r#""digits""#)
         .runs(|a| {
             a.rdd()?.set_name(&a.text(0)?);
-            itself(a)
+            give(a.rdd()?)
         }),
     on_rdd(Other, &["getNumPartitions()"])
         .says("The number of partitions, and so of tasks in a stage that ends here.")
         .example("sc.parallelize(1 to 10, 4).getNumPartitions", "4")
-        .runs(|a| give(int(a.rdd()?.partitions()?))),
+        .runs(|a| give(a.rdd()?.partitions()?)),
     on_rdd(Other, &["partitions()"])
         .says("The numbers of the partitions, as an array.")
         .example("sc.parallelize(1 to 10, 3).partitions", "[0, 1, 2]")
-        .runs(|a| give(array((0..a.rdd()?.partitions()?).map(int)))),
+        .runs(|a| give(Vec::from_iter(0..a.rdd()?.partitions()?))),
     on_rdd(Other, &["partitioner()"])
         .says("What placed the keys, or `()` if nothing is known of them.")
         .example("sc.parallelize([[1, 2]]).groupByKey(3).partitioner", "HashPartitioner(3)")
-        .runs(|a| give(maybe(a.rdd()?.partitioner().cloned()))),
+        .runs(|a| give(a.rdd()?.partitioner().cloned())),
     on_rdd(Other, &["dependencies()"])
         .says(
             "For each parent, a map of the parent as `rdd` and the `shuffleId`, which is `()` for a narrow dependency.",
         )
         .example("let r = sc.parallelize(1 to 4); r.map(|x| x).dependencies[0].rdd.id == r.id", "true")
-        .runs(|a| give(array(a.rdd()?.dependencies().into_iter().map(dependency)))),
+        .runs(|a| give(a.rdd()?.dependencies())),
     on_rdd(Other, &["toDebugString()"])
         .says("The lineage as text, indented at each shuffle.")
         .example("println(sc.parallelize(1 to 4).distinct().toDebugString)", "")
@@ -62,7 +62,7 @@ pub const METHODS: &[Method] = &[
         .runs(|a| {
             a.flag_or(0, true)?;
             a.call.unpersist(&a.rdd()?);
-            itself(a)
+            give(a.rdd()?)
         }),
     on_rdd(Other, &["getStorageLevel()"])
         .says("Where the RDD's partitions are kept.")
@@ -85,7 +85,7 @@ pub const METHODS: &[Method] = &[
         .example("let r = sc.range(0, 4).localCheckpoint(); r.count(); r.isCheckpointed", "true")
         .runs(|a| {
             a.call.local_checkpoint(&a.rdd()?);
-            itself(a)
+            give(a.rdd()?)
         }),
     on_rdd(Other, &["isCheckpointed()"])
         .says("Whether a checkpoint has replaced the lineage.")
@@ -97,12 +97,8 @@ pub const METHODS: &[Method] = &[
         .runs(|a| give(a.sc.lose_cache(&a.rdd()?, a.optional(0, Args::count)?).map(drop)?)),
 ];
 
-fn itself(a: &Args) -> Given {
-    Ok(a.receiver.clone())
-}
-
 fn persist(a: &Args) -> Given {
     let level = a.optional(0, |a, at| a.get(at, "a level such as StorageLevel.MEMORY_AND_DISK", cast))?;
     a.call.persist(&a.rdd()?, level.unwrap_or(StorageLevel::MEMORY_ONLY))?;
-    itself(a)
+    give(a.rdd()?)
 }

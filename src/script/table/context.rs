@@ -1,19 +1,15 @@
 //! The methods of `sc`.
 
-use std::sync::Arc;
-
-use rhai::Dynamic;
-
 use super::CONTEXT;
 use crate::io::{Format, ReadOptions};
 use crate::lang::AccumulatorKind;
 use crate::rdd::Rdd;
 use crate::scheduler::LogLevel;
 use crate::script::args::{Args, cast, text};
-use crate::script::convert::{Given, array, give, int, job, maybe};
+use crate::script::convert::{Given, dictionary, give, job};
 use crate::script::types::SparkConf;
 use crate::script::{Kind, Method};
-use crate::value::{Dict, Owned, Value};
+use crate::value::{Owned, Tag, Value};
 
 const fn on_sc(signatures: &'static [&'static str]) -> Method {
     Method::new(CONTEXT, Kind::Other, signatures)
@@ -88,7 +84,7 @@ pub const METHODS: &[Method] = &[
     on_sc(&["defaultParallelism()"])
         .says("`spark.default.parallelism` if it is set, and otherwise the number of threads.")
         .example("sc.parallelize(1 to 9).getNumPartitions == sc.defaultParallelism", "true")
-        .runs(|a| give(int(a.sc.default_parallelism()))),
+        .runs(|a| give(a.sc.default_parallelism())),
     on_sc(&["master()"])
         .says("Where tasks run, as `--master` gave it.")
         .example(r#"sc.master.starts_with("local")"#, "true")
@@ -132,13 +128,13 @@ pub const METHODS: &[Method] = &[
     on_sc(&["getCheckpointDir()"])
         .says("The folder that checkpoints go to, or `()`.")
         .example("sc.getCheckpointDir == ()", "true")
-        .runs(|a| give(maybe(a.call.checkpoint_dir()))),
+        .runs(|a| give(a.call.checkpoint_dir())),
     on_sc(&["getPersistentRDDs()"])
         .says("A dictionary of the persisted RDDs by id. Of those that no variable reaches, it keeps the last 100.")
         .example("let r = sc.parallelize(1 to 4).cache(); r.id in sc.getPersistentRDDs", "true")
         .runs(|a| {
-            let entry = |rdd: Rdd| (Owned::new(Value::int(rdd.id() as i64)), Dynamic::from(rdd));
-            give(Dict(Arc::new(a.sc.persistent_rdds().into_iter().map(entry).collect())))
+            let rdds = a.sc.persistent_rdds().into_iter();
+            dictionary(vec![Owned::build(|arena| arena.collect(rdds.map(|rdd| arena.pair(Value::int(rdd.id() as i64), arena.object(rdd)))))])
         }),
     on_sc(&["jobs()"])
         .says(
@@ -149,7 +145,7 @@ pub const METHODS: &[Method] = &[
             "let r = sc.parallelize(1 to 4).repartition(2); r.count(); r.count(); sc.jobs()[-1].stages.map(|s| s.status)",
             r#"["skipped", "ran"]"#,
         )
-        .runs(|a| give(array(a.sc.history().jobs().iter().map(|record| job(record))))),
+        .runs(|a| give(Owned::build(|arena| arena.collect(a.sc.history().jobs().iter().map(|record| job(arena, record)))))),
     on_sc(&["loseShuffle(id [, map])"])
         .says("Drops the output of one map task of a shuffle, or of all, as a dead executor would. The next job makes it again.")
         .example(
@@ -170,7 +166,8 @@ fn accumulator(a: &Args, kind: AccumulatorKind) -> Given {
 /// The number of partitions and the options may come in either order.
 fn read(a: &Args, format: Format) -> Given {
     let path = a.text(0)?;
-    let (partitions, options) = if a.values.get(1).is_some_and(Dynamic::is_map) { (2, 1) } else { (1, 2) };
+    let (partitions, options) =
+        if a.values.get(1).is_some_and(|second| second.tag() == Tag::Map) { (2, 1) } else { (1, 2) };
     let partitions = a.optional(partitions, Args::partitions)?;
     give(a.call.read(&path, ReadOptions::parse(a.method.name, format, a.plain(options)?.get())?, partitions))
 }

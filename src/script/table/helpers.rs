@@ -5,8 +5,9 @@ use crate::lang::ScriptError;
 use crate::rdd::{Partitioner, StorageLevel};
 use crate::script::Kind::Other;
 use crate::script::Method;
-use crate::script::convert::{array, give, int};
+use crate::script::convert::give;
 use crate::script::types::LocalIterator;
+use crate::value::{Owned, Value};
 
 pub const METHODS: &[Method] = &[
     Method::new("", Other, &["HashPartitioner(n)"])
@@ -20,11 +21,11 @@ pub const METHODS: &[Method] = &[
     Method::new(PARTITIONER, Other, &["numPartitions()"])
         .says("How many partitions it makes.")
         .example("HashPartitioner(3).numPartitions", "3")
-        .runs(|a| give(int(a.this::<Partitioner>()?.partitions()))),
+        .runs(|a| give(a.this::<Partitioner>()?.partitions())),
     Method::new(PARTITIONER, Other, &["getPartition(key)"])
         .says("The partition that a key goes to.")
         .example("HashPartitioner(3).getPartition(7)", "1")
-        .runs(|a| give(int(a.call.partition_of(&a.this()?, a.plain(0)?.get())?))),
+        .runs(|a| give(a.call.partition_of(&a.this()?, a.plain(0)?.get())?)),
     Method::new(LEVEL, Other, &["description()"])
         .says("The level as `toDebugString` spells it.")
         .example("StorageLevel.MEMORY_ONLY.description", r#""Memory Deserialized 1x Replicated""#)
@@ -44,7 +45,14 @@ pub const METHODS: &[Method] = &[
             let key = a.text(0)?;
             let missing =
                 || ScriptError::new(format!("{key:?} is not set")).help("give a default, as in get(key, default)");
-            a.sc.conf().get(&key).map(Into::into).or_else(|| a.values.get(1).cloned()).ok_or_else(missing)
+            give(
+                a.sc.conf()
+                    .get(&key)
+                    .map(Value::str)
+                    .or(a.values.get(1).copied())
+                    .map(Owned::new)
+                    .ok_or_else(missing)?,
+            )
         }),
     Method::new(CONF, Other, &["contains(key)"])
         .says("Whether a setting was given.")
@@ -53,7 +61,7 @@ pub const METHODS: &[Method] = &[
     Method::new(CONF, Other, &["getAll()"])
         .says("Every setting as a pair, in the order of the keys.")
         .example(r#"["spark.app.name", "ferro-shell"] in sc.getConf.getAll"#, "true")
-        .runs(|a| give(array(a.sc.conf().all().map(|(key, value)| array([key, value].map(str::to_owned)))))),
+        .runs(|a| give(Vec::from_iter(a.sc.conf().all().map(|(key, value)| (key.to_owned(), value.to_owned()))))),
     Method::new(ITERATOR, Other, &["hasNext()"])
         .says("Whether a record is left.")
         .example("sc.emptyRDD.toLocalIterator.hasNext", "false")
@@ -63,13 +71,13 @@ pub const METHODS: &[Method] = &[
         .example("let records = sc.parallelize(1 to 4).toLocalIterator; records.next(); records.next()", "2")
         .runs(|a| {
             let ended = || ScriptError::new("the iterator has no more records").help("test with hasNext first");
-            a.this::<LocalIterator>()?.try_next(&a.call)?.ok_or_else(ended)
+            give(a.this::<LocalIterator>()?.try_next(&a.call)?.ok_or_else(ended)?)
         }),
     Method::new(ITERATOR, Other, &["toArray()"])
         .says("Takes all the records that are left.")
         .example("sc.parallelize(1 to 3).toLocalIterator.toArray", "[1, 2, 3]")
         .runs(|a| {
             let records = a.this::<LocalIterator>()?;
-            give(std::iter::from_fn(|| records.try_next(&a.call).transpose()).collect::<Result<rhai::Array, _>>()?)
+            give(std::iter::from_fn(|| records.try_next(&a.call).transpose()).collect::<Result<Vec<_>, _>>()?)
         }),
 ];

@@ -5,7 +5,7 @@ use crate::rdd::Merge;
 use crate::script::Kind::Action;
 use crate::script::Method;
 use crate::script::args::{Args, number};
-use crate::script::convert::{Given, array, give, record, statistics};
+use crate::script::convert::{Given, give};
 use crate::value::{Owned, Value};
 
 const MAX_BUCKETS: usize = 1_000_000;
@@ -14,7 +14,7 @@ pub const METHODS: &[Method] = &[
     on_rdd(Action, &["sum()"])
         .says("The total. That of ints is an int, and overflow is an error.")
         .example("sc.parallelize(1 to 4).sum()", "10")
-        .runs(|a| record(a.call.fold(&a.rdd()?, Some(Owned::new(Value::int(0))), Merge::Sum)?)),
+        .runs(|a| give(a.call.fold(&a.rdd()?, Some(Owned::new(Value::int(0))), Merge::Sum)?)),
     on_rdd(Action, &["mean()"])
         .says("The average, as a float. As in Spark, that of no records is 0.0.")
         .example("sc.parallelize(1 to 4).mean()", "2.5")
@@ -41,7 +41,7 @@ pub const METHODS: &[Method] = &[
              `sampleStdev`, `popVariance` and `popStdev`.",
         )
         .example("let s = sc.parallelize([1, 5]).stats(); [s.count, s.mean, s.max]", "[2, 3.0, 5.0]")
-        .runs(|a| give(statistics(a.call.stats(&a.rdd()?)?))),
+        .runs(|a| give(a.call.stats(&a.rdd()?)?)),
     on_rdd(Action, &["histogram(buckets)"])
         .says(
             "For a number of equal buckets, gives their bounds and their counts. For an array of rising bounds, \
@@ -53,13 +53,12 @@ pub const METHODS: &[Method] = &[
 
 fn histogram(a: &Args) -> Given {
     if a.int(0).is_ok() {
-        let (bounds, counts) = a.call.histogram(&a.rdd()?, a.int_within(0, 1..=MAX_BUCKETS)?)?;
-        return give(array([array(bounds), array(counts)]));
+        return give(a.call.histogram(&a.rdd()?, a.int_within(0, 1..=MAX_BUCKETS)?)?);
     }
     let wanted = "a number of buckets, or an array of two or more rising bounds,";
     let bounds = a.list(0, wanted, number)?;
     if bounds.len() < 2 || !bounds.is_sorted() {
         return Err(a.wrong(0, wanted));
     }
-    give(array(a.call.histogram_within(&a.rdd()?, bounds)?))
+    give(a.call.histogram_within(&a.rdd()?, bounds)?)
 }

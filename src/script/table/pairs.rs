@@ -1,8 +1,8 @@
 //! Transformations and actions on `[key, value]` records.
 
 use super::{fractions, on_rdd};
-use crate::closure::StepKind;
-use crate::rdd::{Combiner, Rdd, Start};
+use crate::lang::closure::StepKind;
+use crate::rdd::{Combiner, Start};
 use crate::script::Kind::{Action, Keyed, Narrow, Wide};
 use crate::script::Method;
 use crate::script::args::Args;
@@ -56,7 +56,7 @@ pub const METHODS: &[Method] = &[
         .says("Gives each key an array of its values from every RDD.")
         .example(r#"sc.parallelize([[1, "a"]]).cogroup(sc.parallelize([[1, 5], [1, 6]])).collect()"#, r#"[[1, [["a"], [5, 6]]]]"#)
         .runs(|a| {
-            let is_placed = a.values.len() > 1 && !a.values.last().is_some_and(|last| last.is::<Rdd>());
+            let is_placed = a.values.len() > 1 && a.other(a.values.len() - 1).is_err();
             let others = a.values.len() - usize::from(is_placed);
             give(a.call.cogroup(&a.all(others)?, a.placement(others)?)?)
         }),
@@ -125,7 +125,7 @@ pub const METHODS: &[Method] = &[
     on_rdd(Action, &["lookup(key)"])
         .says("The values of one key. With a partitioner, only one partition is read.")
         .example(r#"sc.parallelize([["a", 1], ["b", 2], ["a", 3]]).lookup("a")"#, "[1, 3]")
-        .runs(|a| give(concatenated(a.call.lookup(&a.rdd()?, a.plain(0)?)?)?)),
+        .runs(|a| concatenated(a.call.lookup(&a.rdd()?, a.plain(0)?)?)),
 ];
 
 fn combine(a: &Args, start: Start) -> Given {

@@ -1,11 +1,11 @@
 //! Transformations on any records.
 
 use super::{fraction, on_rdd};
-use crate::closure::StepKind;
+use crate::lang::closure::StepKind;
 use crate::script::Kind::{Keyed, Narrow, Wide};
 use crate::script::Method;
 use crate::script::args::{Args, number, text};
-use crate::script::convert::{array, give};
+use crate::script::convert::give;
 
 pub const METHODS: &[Method] = &[
     on_rdd(Narrow, &["map(f)"])
@@ -99,7 +99,7 @@ pub const METHODS: &[Method] = &[
             if !weights.iter().sum::<f64>().is_normal() {
                 return Err(a.wrong(0, wanted));
             }
-            give(array(a.call.random_split(&a.rdd()?, &weights, a.seed(1)?)))
+            give(a.call.random_split(&a.rdd()?, &weights, a.seed(1)?))
         }),
     on_rdd(Wide, &["groupBy(key [, partitioner])"])
         .says("Makes one pair for each key: the key, and an array of the records that have it.")

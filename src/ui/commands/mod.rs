@@ -5,16 +5,16 @@ mod request;
 mod views;
 
 use request::Request;
-use rhai::Dynamic;
 
 use super::{Ui, lessons};
 use crate::lang::ScriptError;
 use crate::rdd::Rdd;
+use crate::value::Value;
 
 /// What a command needs of the prompt.
 pub trait Host {
     /// The value of an expression, without an echo.
-    fn eval(&mut self, expression: &str) -> Result<Dynamic, ScriptError>;
+    fn eval(&mut self, expression: &str) -> Result<Value<'_>, ScriptError>;
 
     /// The variables that hold RDDs.
     fn rdds(&self) -> Vec<(String, Rdd)>;

@@ -53,7 +53,7 @@ impl Request<'_> {
             Ok(id) => self.rdd_by_id(id).ok_or_else(|| ScriptError::new(format!("no variable leads to an RDD {id}"))),
             Err(_) => match self.host.eval(text) {
                 Ok(value) => {
-                    value.flatten().try_cast().ok_or_else(|| ScriptError::new(format!("`{text}` is not an RDD")))
+                    value.as_object().cloned().ok_or_else(|| ScriptError::new(format!("`{text}` is not an RDD")))
                 }
                 Err(error) if matches!(&error.kind, ErrorKind::UnknownVariable(name) if name == text) => {
                     Err(ScriptError::new(format!("there is no RDD named `{text}`")))
@@ -83,7 +83,7 @@ impl Request<'_> {
             if depth == 0
                 && &text[dot.span.clone()] == "."
                 && methods().any(|method| method.name == name && method.kind == Kind::Action)
-                && self.host.eval(receiver)?.flatten().is::<Rdd>()
+                && self.host.eval(receiver)?.as_object::<Rdd>().is_some()
             {
                 return Err(ScriptError::new(format!("`{name}` is an action, which would run a job"))
                     .help(format!("leave it out, and give only the RDD: `{receiver}`")));
