@@ -19,7 +19,7 @@ const INPUTS: u32 = 10_000;
 
 fn start() -> (Session, Sources) {
     let sources = Sources::default();
-    (Session::new(Arc::new(Silence), Arc::default(), 0, sources.clone()), sources)
+    (Session::new(Arc::new(Silence), Arc::default(), 0, sources.clone(), false), sources)
 }
 
 thread_local!(static SESSION: RefCell<(Session, Sources)> = RefCell::new(start()));

@@ -17,7 +17,6 @@ mod sort;
 mod statistics;
 mod stream;
 mod task;
-mod warm;
 mod worker;
 
 pub use fold::merge;

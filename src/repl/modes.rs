@@ -87,7 +87,7 @@ fn status(result: Result, report: impl Fn(&ScriptError)) -> u8 {
 fn run_mode(shell: &mut Shell, mode: Mode, preloads: &[ScriptFile]) -> Result {
     let preload =
         |shell: &mut Shell| preloads.iter().try_for_each(|file| shell.run_file(file, Results::Drop).map(drop));
-    shell.workspace.session.is_failure_final = matches!(mode, Mode::Script(_) | Mode::Eval(_));
+    shell.workspace.session.is_failure_final = !matches!(mode, Mode::Prompt | Mode::Replay(_, Pace::Step));
     if !matches!(mode, Mode::Prompt) {
         preload(shell)?;
     }

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use super::counts::{CAPACITY_OFFSET, COUNT_OFFSET, GROWABLE};
-use super::shape::{fill_index, index_len, search};
+use super::shape::{fill_index, index_len};
 use super::strings::copy_bytes;
 use super::{Arena, Fields, LEN_SHIFT, MAX_LEN, SHAPE_OFFSET, Shape, Tag, Value, ValueError, View};
 
@@ -121,17 +121,25 @@ impl<'a, 's> Editor<'a, 's> {
     /// Makes a blob, an array or a map ours alone, with space for `extra` more bytes or items.
     #[inline]
     fn reserve(&mut self, extra: usize) -> Result<(), ValueError> {
-        let len = self.slot.raw_len();
+        let (len, is_row) = (self.slot.raw_len(), self.slot.tag() == Tag::Map);
         match self.slot.own_capacity() {
             Some(capacity) if len + extra <= capacity => Ok(()),
             _ => {
-                self.reallocate(if extra == 0 { len } else { grown(len + extra)?.max(2 * len).min(MAX_LEN) });
+                // Rows come in their millions, and seldom gain many fields.
+                self.reallocate(if extra == 0 {
+                    len
+                } else if is_row {
+                    len + extra + 1 + len / 8
+                } else {
+                    grown(len + extra)?.max(2 * len).min(MAX_LEN)
+                });
                 Ok(())
             }
         }
     }
 
     /// Moves the contents to new memory. A map whose shape is its own gets a new one.
+    #[inline]
     fn reallocate(&mut self, capacity: usize) {
         let old = *self.slot;
         if let Some(fields) = old.as_fields().filter(|fields| fields.shape.capacity > 0) {
@@ -271,7 +279,9 @@ impl<'a, 's> Editor<'a, 's> {
         // SAFETY: the items are ours alone, with space for `len`.
         unsafe {
             for at in before..len {
-                super::advance(size_of::<Value>());
+                if at % (1 << 12) == 0 {
+                    super::advance(size_of::<Value>() << 12);
+                }
                 self.slot.start::<Value>().add(at).write(item.retain());
             }
             *self.slot = self.slot.with_len(len);
@@ -292,7 +302,7 @@ impl<'a, 's> Editor<'a, 's> {
     /// spelled out in the code, so that other maps are likely to get the same keys.
     pub fn entry(mut self, key: Value<'a>, is_name: bool) -> Result<Option<Self>, ValueError> {
         let Some(fields) = self.slot.as_fields() else { return Ok(None) };
-        let mut vacancy = match search(fields.shape.keys(), fields.shape.index(), key) {
+        let mut vacancy = match fields.shape.find(key) {
             Ok(position) => return self.item(position),
             Err(vacancy) => vacancy,
         };
@@ -300,7 +310,7 @@ impl<'a, 's> Editor<'a, 's> {
         let key = key.retain();
         if is_name && fields.as_row().is_some() && fields.len() < MAX_ROW_FIELDS {
             let keys: smallvec::SmallVec<[Value; 32]> = fields.keys().chain([key]).collect();
-            if let Some(shape) = Shape::shared_from_data(keys.into_iter()) {
+            if let Some(shape) = Shape::shared_from_data(keys.iter().copied()) {
                 self.reserve(1)?;
                 // SAFETY: the values are ours alone, with space for one more.
                 return unsafe {
@@ -313,7 +323,7 @@ impl<'a, 's> Editor<'a, 's> {
         // SAFETY: the shape and the values are ours alone, with space for one more.
         unsafe {
             if !std::ptr::eq(shape, fields.shape) {
-                vacancy = search((*shape).keys(), (*shape).index(), key).err().unwrap_or_default();
+                vacancy = (*shape).find(key).err().unwrap_or_default();
             }
             let len = (*shape).len;
             if (*shape).index_len > 0 {
@@ -344,7 +354,7 @@ impl<'a, 's> Editor<'a, 's> {
         if self.slot.tag() == Tag::Map && fields.as_row().is_some() {
             let keys: smallvec::SmallVec<[Value; 32]> = fields.keys().filter(|other| *other != key).collect();
             if let Some(shape) =
-                (keys.len() < MAX_ROW_FIELDS).then(|| Shape::shared_from_data(keys.into_iter())).flatten()
+                (keys.len() < MAX_ROW_FIELDS).then(|| Shape::shared_from_data(keys.iter().copied())).flatten()
             {
                 self.reserve(0)?;
                 // SAFETY: the values are ours alone, and the new shape lacks just this one's key.

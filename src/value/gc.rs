@@ -64,6 +64,11 @@ impl Bits {
     fn set(&mut self, words: Range<usize>) -> bool {
         let (first, last) = (words.start / 64, (words.end - 1) / 64);
         let (head, tail) = (u64::MAX << (words.start % 64), u64::MAX >> (63 - (words.end - 1) % 64));
+        if first == last {
+            let before = self.0[first];
+            self.0[first] |= head & tail;
+            return self.0[first] != before;
+        }
         let mut was_clear = 0;
         for (at, group) in (first..).zip(&mut self.0[first..=last]) {
             let mask = (if at == first { head } else { u64::MAX }) & (if at == last { tail } else { u64::MAX });
@@ -125,19 +130,22 @@ impl Block {
 /// Blocks in the order of their addresses.
 struct Blocks {
     all: Vec<Block>,
-    /// The one that was found last, which is usually wanted again.
-    recent: usize,
+    /// The two that were found last, which are usually wanted again: one for a pointer, and one for its target.
+    recent: [usize; 2],
 }
 
 impl Blocks {
     /// The block that holds the byte at `address`.
     #[inline]
     fn find(&mut self, address: usize) -> Option<&mut Block> {
-        if !self.all.get(self.recent)?.extent.contains(&address) {
-            let after = self.all.partition_point(|block| block.extent.start <= address);
-            self.recent = after.checked_sub(1).filter(|at| address < self.all[*at].extent.end)?;
+        if !self.all.get(self.recent[0])?.extent.contains(&address) {
+            if !self.all[self.recent[1]].extent.contains(&address) {
+                let after = self.all.partition_point(|block| block.extent.start <= address);
+                self.recent[1] = after.checked_sub(1).filter(|at| address < self.all[*at].extent.end)?;
+            }
+            self.recent.reverse();
         }
-        Some(&mut self.all[self.recent])
+        Some(&mut self.all[self.recent[0]])
     }
 
     /// Where a pointer into a block, or just past one, is to point.
@@ -370,7 +378,15 @@ impl Arena {
             lenders.flat_map(|(at, (_, rows))| rows.extents().map(move |extent| (extent, at))).collect();
         borrowed.sort_unstable_by_key(|(extent, _)| extent.start);
         let (pending, visited, entrances, borrowed_in_use) = Default::default();
-        Marker { blocks: Blocks { all, recent: 0 }, pending, visited, entrances, borrowed, borrowed_in_use, scanned: 0 }
+        Marker {
+            blocks: Blocks { all, recent: [0; 2] },
+            pending,
+            visited,
+            entrances,
+            borrowed,
+            borrowed_in_use,
+            scanned: 0,
+        }
     }
 
     /// Says where each block's live words go. It gives the chunks that they leave, by age, and the bytes that live.

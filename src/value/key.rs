@@ -134,9 +134,9 @@ impl Value<'_> {
     /// A well-mixed hash for tables. Equal keys have equal hashes.
     #[inline]
     pub fn key_hash(self) -> u64 {
-        match self.view() {
-            View::Int(n) => mix(n as u64, 0),
-            View::Str(text) => hash_bytes(text.as_bytes()),
+        match (self.as_int(), self.as_str()) {
+            (Some(n), _) => mix(n as u64, 0),
+            (_, Some(text)) => hash_bytes(text.as_bytes()),
             _ => self.other_hash(),
         }
     }

@@ -16,10 +16,12 @@ mod packed;
 mod range;
 mod repr;
 mod shape;
+pub mod sort;
 mod strings;
 mod text;
 mod time;
 mod walk;
+mod warm;
 pub mod wire;
 
 pub use arena::Arena;
@@ -37,6 +39,7 @@ pub use shape::{Fields, Shape};
 pub use time::{Date, Timestamp};
 pub use walk::{Abandoned, cancellable};
 pub(crate) use walk::{advance, deeper};
+pub use warm::warm;
 
 /// How deeply the arrays and maps of a record may nest.
 pub const MAX_DEPTH: usize = 512;

@@ -34,12 +34,18 @@ impl Arena {
     }
 
     fn copy_other<'a>(&'a self, value: Value, cells: &mut Copies<'a>) -> Value<'a> {
+        if !matches!(value.tag(), Tag::Array | Tag::Closure) {
+            return self.copy_unlisted(value, cells);
+        }
+        let slots = self.filled(value.raw_len(), Value::UNIT);
+        self.copy_into(slots, value.children().iter().copied(), cells);
+        Value::pointing(value.tag(), slots.as_ptr(), slots.len())
+    }
+
+    /// Apart, since arrays are far more common and need few registers.
+    #[inline(never)]
+    fn copy_unlisted<'a>(&'a self, value: Value, cells: &mut Copies<'a>) -> Value<'a> {
         match value.view() {
-            View::Array(items) | View::Closure(items) => {
-                let slots = self.filled(items.len(), Value::UNIT);
-                self.copy_into(slots, items.iter().copied(), cells);
-                Value::pointing(value.tag(), slots.as_ptr(), slots.len())
-            }
             View::Map(fields) | View::Dict(fields) => match fields.as_row() {
                 Some((shape, values)) => {
                     self.fill_map(value.tag(), shape, |slots| self.copy_into(slots, values.iter().copied(), cells))

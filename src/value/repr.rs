@@ -32,6 +32,12 @@ pub enum Tag {
 }
 
 impl Tag {
+    #[rustfmt::skip]
+    pub(crate) const ALL: [Self; 16] = {
+        use Tag::*;
+        [Unit, Bool, Int, Float, Char, Date, Timestamp, Str, Blob, Range, Foreign, Array, Map, Dict, Closure, Cell]
+    };
+
     /// The least tag of a value that points to memory, for compiled code to compare with.
     pub(crate) const FIRST_POINTER: u8 = Self::Str as u8;
 
@@ -262,16 +268,17 @@ impl<'a> Value<'a> {
     /// An int or a float, as a float.
     #[inline]
     pub fn as_number(self) -> Option<f64> {
-        match self.view() {
-            View::Int(n) => Some(n as f64),
-            View::Float(x) => Some(x),
+        match self.tag() {
+            Tag::Int => Some(self.data as i64 as f64),
+            Tag::Float => Some(f64::from_bits(self.data)),
             _ => None,
         }
     }
 
     #[inline]
     pub fn as_str(self) -> Option<&'a str> {
-        if let View::Str(text) = self.view() { Some(text) } else { None }
+        // SAFETY: a `Str` is only ever made from a `str`.
+        (self.tag() == Tag::Str).then(|| unsafe { std::str::from_utf8_unchecked(self.slice()) })
     }
 
     #[inline]

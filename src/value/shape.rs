@@ -8,7 +8,8 @@ use std::sync::LazyLock;
 use hashbrown::{HashMap, HashTable};
 use parking_lot::Mutex;
 
-use super::{Arena, Tag, Value};
+use super::strings::same_bytes;
+use super::{Arena, Tag, Value, exact_int};
 
 /// Up to this many keys are searched in turn; more get a hash index.
 const UNINDEXED_KEYS: usize = 8;
@@ -32,6 +33,8 @@ pub struct Shape<'a> {
     pub(super) capacity: usize,
     /// How many of the keys are [`Value::HOLE`]s, where entries were removed. Only a shape with a capacity has any.
     pub(super) holes: usize,
+    /// Where a shape with a capacity last found a key. The next lookup is often for that one, or the one after it.
+    recent: Cell<u32>,
     is_shared: bool,
 }
 
@@ -65,20 +68,38 @@ impl Vacancy {
     }
 }
 
+/// The slot to start at, and the mark. Ints that lie together get slots that do, which spares cache misses.
+#[inline(always)]
+fn first_probe(key: Value, mask: usize) -> Vacancy {
+    let whole = if key.tag() == Tag::Float { key.as_number().and_then(exact_int) } else { key.as_int() };
+    let hash = match whole {
+        Some(n) => Value::int(n >> 3).key_hash().wrapping_add((n as u64 & 7) * (1 << 61 | 1)),
+        None => key.key_hash(),
+    };
+    // The mark spares most looks at other keys, each of which may miss the cache.
+    Vacancy { slot: hash as usize & mask, mark: (hash >> 32) as u32 & !(mask as u32) }
+}
+
+#[inline(always)]
+fn is_key(known: Value, key: Value) -> bool {
+    match (known.as_str(), key.as_str()) {
+        (Some(known), Some(key)) => same_bytes(known.as_bytes(), key.as_bytes()),
+        _ => known.words() == key.words() || ((known.tag(), key.tag()) != (Tag::Int, Tag::Int) && known == key),
+    }
+}
+
 /// The position of `key`.
-#[inline]
-pub(super) fn search(keys: &[Value], index: &[u32], key: Value) -> Result<usize, Vacancy> {
+#[inline(always)]
+fn search(keys: &[Value], index: &[u32], key: Value) -> Result<usize, Vacancy> {
     if index.is_empty() {
-        return keys.iter().position(|known| *known == key).ok_or_else(Vacancy::default);
+        return keys.iter().position(|known| is_key(*known, key)).ok_or_else(Vacancy::default);
     }
     let mask = index.len() - 1;
-    let hash = key.key_hash();
-    // The mark spares most looks at other keys, each of which may miss the cache.
-    let (mut slot, mark) = (hash as usize & mask, (hash >> 32) as u32 & !(mask as u32));
+    let Vacancy { mut slot, mark } = first_probe(key, mask);
     loop {
         match (index[slot], (index[slot] ^ mark) as usize) {
             (0, _) => return Err(Vacancy { slot, mark }),
-            (_, number) if number <= mask && keys[number - 1] == key => return Ok(number - 1),
+            (_, number) if number <= mask && is_key(keys[number - 1], key) => return Ok(number - 1),
             _ => slot = (slot + 1) & mask,
         }
     }
@@ -86,12 +107,13 @@ pub(super) fn search(keys: &[Value], index: &[u32], key: Value) -> Result<usize,
 
 /// Enters distinct `keys` into an index of zeros.
 pub(super) fn fill_index(keys: &[Value], index: &mut [u32]) {
-    if !index.is_empty() {
-        for (position, key) in keys.iter().enumerate() {
-            if let Err(vacancy) = search(keys, index, *key) {
-                index[vacancy.slot] = vacancy.entry(position);
-            }
+    let Some(mask) = index.len().checked_sub(1) else { return };
+    for (position, key) in keys.iter().enumerate() {
+        let mut vacancy = first_probe(*key, mask);
+        while index[vacancy.slot] != 0 {
+            vacancy.slot = (vacancy.slot + 1) & mask;
         }
+        index[vacancy.slot] = vacancy.entry(position);
     }
 }
 
@@ -121,7 +143,16 @@ fn has_recurred(hash: u64, shared: usize) -> bool {
 impl<'a> Shape<'a> {
     fn new(keys: &'a [Value<'a>], index: &'a [u32], is_shared: bool) -> Self {
         let (len, index_len) = (keys.len(), index.len());
-        Self { keys: keys.as_ptr(), index: index.as_ptr(), len, index_len, capacity: 0, holes: 0, is_shared }
+        Self {
+            keys: keys.as_ptr(),
+            index: index.as_ptr(),
+            len,
+            index_len,
+            capacity: 0,
+            holes: 0,
+            recent: Cell::new(0),
+            is_shared,
+        }
     }
 
     /// The one shape with these distinct keys, in this order. It is never freed.
@@ -184,7 +215,21 @@ impl<'a> Shape<'a> {
 
     #[inline]
     pub fn position(&self, key: Value) -> Option<usize> {
-        search(self.keys(), self.index(), key).ok()
+        self.find(key).ok()
+    }
+
+    pub(super) fn find(&self, key: Value) -> Result<usize, Vacancy> {
+        let (keys, recent) = (self.keys(), self.recent.get() as usize);
+        if self.capacity == 0 {
+            return search(keys, self.index(), key);
+        }
+        let found = match keys.get(recent..).unwrap_or_default() {
+            [last, ..] if last.words() == key.words() => recent,
+            [_, next, ..] if next.words() == key.words() => recent + 1,
+            _ => search(keys, self.index(), key)?,
+        };
+        self.recent.set(found as u32);
+        Ok(found)
     }
 
     /// This shape, if it is shared: then its address stands for its keys.

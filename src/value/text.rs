@@ -4,7 +4,7 @@ use std::fmt::{self, Debug, Display, Formatter, Write};
 
 use rhai::FloatWrapper;
 
-use super::{Value, View, deeper};
+use super::{RangeKind, Tag, Value, View, deeper};
 
 /// How much of a value an error message shows.
 const BRIEF_CHARS: usize = 120;
@@ -102,24 +102,17 @@ impl Write for Limited {
 
 impl Value<'_> {
     /// The name that `type_of` gives.
+    #[inline]
     pub fn type_name(self) -> &'static str {
-        match self.view() {
-            View::Unit => "()",
-            View::Bool(_) => "bool",
-            View::Int(_) => "i64",
-            View::Float(_) => "f64",
-            View::Char(_) => "char",
-            View::Str(_) => "string",
-            View::Blob(_) => "blob",
-            View::Array(_) => "array",
-            View::Map(_) => "map",
-            View::Dict(_) => "dictionary",
-            View::Date(_) => "date",
-            View::Timestamp(_) => "timestamp",
-            View::Range(range) if range.kind == super::RangeKind::Inclusive => "range=",
-            View::Range(_) => "range",
-            View::Closure(_) | View::Cell(_) => "Fn",
-            View::Foreign(object) => object.type_name(),
+        #[rustfmt::skip]
+        const NAMES: [&str; Tag::ALL.len()] = [
+            "()", "bool", "i64", "f64", "char", "date", "timestamp", "string", "blob", "range", "", "array", "map",
+            "dictionary", "Fn", "Fn",
+        ];
+        match self.tag() {
+            Tag::Range if self.as_range().is_some_and(|range| range.kind == RangeKind::Inclusive) => "range=",
+            Tag::Foreign if let View::Foreign(object) = self.view() => object.type_name(),
+            tag => NAMES[tag as usize],
         }
     }
 

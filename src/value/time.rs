@@ -52,7 +52,8 @@ impl Timestamp {
 
     /// The instant at which clocks that are `offset` seconds ahead of UTC show `time`.
     pub fn from_civil(time: civil::DateTime, offset: i32) -> Option<Self> {
-        let seconds = EPOCH.duration_until(time.with().subsec_nanosecond(0).build().ok()?).as_secs();
+        let since = EPOCH.duration_until(time);
+        let seconds = since.as_secs() - i64::from(since.subsec_nanos() < 0);
         Self::new(seconds - i64::from(offset), time.subsec_nanosecond() as u32)
     }
 

@@ -4,9 +4,9 @@ use super::spill::{Accumulate, ByKey};
 use crate::executor::fold::Merger;
 use crate::executor::pipeline::Task;
 use crate::executor::stream::{Flow, Sink, Source, emit, emit_pairs};
-use crate::executor::warm::warm;
 use crate::lang::closure::{Callable, Origin, Slots};
 use crate::rdd::{Combiner, Merge, Start};
+use crate::value::warm;
 use crate::value::{Arena, Value};
 
 /// The lane of values to fold.

@@ -4,7 +4,7 @@ use std::hint::select_unpredictable;
 
 use super::dense::{Dense, NONE};
 use super::signature::{Signature, same_key};
-use crate::executor::warm::warm;
+use crate::value::warm;
 use crate::value::{Rows, Value};
 
 /// Tables of up to this many entries stay in the processor's cache, and are kept sparse so that few keys collide.

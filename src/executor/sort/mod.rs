@@ -1,12 +1,10 @@
 //! Stable sorts of pairs by key, in memory or through runs on disk, and `top`.
 
-mod order;
 mod pairs;
 mod runs;
-mod words;
 
+pub use crate::value::sort::Bounds;
 pub use runs::{Run, RunWriter, merge_runs};
-pub use words::Bounds;
 
 use self::pairs::Pairs;
 use super::pipeline::Task;
@@ -35,7 +33,7 @@ pub fn sort(task: &Task, ascending: bool, origin: &Origin, input: &mut Source, o
     if runs.is_empty() {
         return pairs.sorted(task, ascending, origin, out);
     }
-    let order = order::order(task, pairs.keys(), ascending, origin)?;
+    let order = crate::value::sort::order(pairs.keys(), ascending).map_err(|error| unsortable(origin, error))?;
     runs.push(Run::in_memory(pairs, order));
     merge_runs(task, runs, ascending, origin, out)
 }

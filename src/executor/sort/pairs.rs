@@ -1,11 +1,11 @@
 //! Pairs that wait to be sorted or merged.
 
-use super::order::{Item, order};
 use crate::executor::pipeline::Task;
-use crate::executor::stream::Flow;
-use crate::executor::warm::warm;
+use crate::executor::stream::{Flow, unsortable};
 use crate::lang::closure::Origin;
 use crate::storage::BATCH;
+use crate::value::sort::{Item, order};
+use crate::value::warm;
 use crate::value::{Rows, Value};
 
 /// Takes a batch of keys with their values.
@@ -55,7 +55,7 @@ impl Pairs {
     /// Passes on the pairs by key. Those with equal keys keep their order.
     pub fn sorted(&self, task: &Task, ascending: bool, origin: &Origin, out: &mut PairSink) -> Flow {
         let mut batch = Vec::new();
-        for items in order(task, self.keys(), ascending, origin)?.chunks(BATCH) {
+        for items in order(self.keys(), ascending).map_err(|error| unsortable(origin, error))?.chunks(BATCH) {
             task.check_cancelled()?;
             batch.clear();
             batch.extend(items.iter().map(|item| self.get(item.position())));

@@ -2,14 +2,13 @@
 
 use std::collections::VecDeque;
 
-use super::order::Item;
 use super::pairs::{PairSink, Pairs};
-use super::words::Ranked;
 use crate::executor::pipeline::Task;
 use crate::executor::stream::{Flow, unsortable};
-use crate::executor::warm::warm;
 use crate::lang::closure::Origin;
 use crate::storage::{BATCH, Block, BlockWriter, Keep, Memory};
+use crate::value::sort::{Item, Ranked};
+use crate::value::warm;
 use crate::value::{Arena, Owned, Value, ValueError};
 
 /// The most runs that are read at once.

@@ -74,8 +74,8 @@ pub(super) struct Compiler<'c, 'u> {
     pub tries: usize,
     /// How many places so far may have the evaluator run a script.
     pub evaluator_calls: usize,
-    /// It is a `fn` that is called, and so may be recursive.
-    pub is_outlined: bool,
+    /// It is a function that is called rather than inlined.
+    pub may_recurse: bool,
     pub loops: Vec<Loop>,
     pub inlined: Vec<Inlined>,
     /// The variables written so far, in order.
@@ -116,7 +116,7 @@ impl<'c, 'u> Compiler<'c, 'u> {
             cleanups: Vec::new(),
             tries: 0,
             evaluator_calls: 0,
-            is_outlined: false,
+            may_recurse: false,
             loops: Vec::new(),
             inlined: Vec::new(),
             written: Vec::new(),

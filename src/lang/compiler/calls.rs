@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::access::Place;
 use super::builder::{Compiler, Cond, helper};
 use super::closures::{Callback, Target};
-use super::helpers::Deferred;
+use super::helpers::{Deferred, Indirect};
 use super::val::Val;
 use super::variables::Scope;
 use super::{Emit, Stop};
@@ -91,8 +91,8 @@ impl Compiler<'_, '_> {
         let early = (!place.keys.is_empty()).then(|| self.follow(&place)).transpose()?;
         let before = (self.written.len(), self.evaluator_calls);
         let rest = self.operands(&call.args[1..])?;
-        let is_stale = self.written[before.0..].contains(&place.variable)
-            || (self.evaluator_calls > before.1 && self.is_changing(place.variable));
+        // A captured variable and `this` may be one and the same.
+        let is_stale = (self.written.len(), self.evaluator_calls) != before && self.is_changing(place.variable);
         let receiver = early.filter(|_| !is_stale).map_or_else(|| self.follow(&place), Ok)?;
         Ok((Some(place), [vec![receiver], rest].concat()))
     }
@@ -109,20 +109,44 @@ impl Compiler<'_, '_> {
             }
             Val::Row(shape, _) if field(shape).is_none() => self.invoke_function(call),
             receiver => {
-                let is_map = self.has_tag(receiver, Tag::Map);
-                self.choose(is_map, |this| this.defer(&call, true), |this| this.invoke_function(call.clone()))
+                let (is_map, name) = (self.has_tag(receiver, Tag::Map), Val::Const(Value::str(callee.name.written())));
+                let f = self.choose(is_map, |this| this.get(receiver, &name), |_| Ok(Val::Unit))?;
+                let is_closure = self.has_tag(&f, Tag::Closure);
+                self.choose(is_closure, |this| this.call_field(&f, &call), |this| this.invoke_function(call.clone()))
             }
         }
+    }
+
+    /// Calls the closure that a field of the receiver turns out to hold.
+    fn call_field(&mut self, f: &Val, call: &Invocation) -> Emit {
+        self.hold(f);
+        let on = |may_change| {
+            move |this: &mut Self| {
+                this.with_this(call.clone(), may_change, |this, variable, args, is_result_used| {
+                    this.call_as_value(f.clone(), Some(variable), args, is_result_used)
+                })
+            }
+        };
+        if call.place.is_none() {
+            return on(false)(self);
+        }
+        let part = self.int(self.part);
+        let may_change = self.call_with(helper!(may_change_this), &[part], &[f])?;
+        let may_change = self.verdict(&may_change, Self::fail)?;
+        self.decide(may_change, on(true), on(false))
     }
 
     fn invoke_function(&mut self, call: Invocation) -> Emit {
         let Invocation { callee, family, .. } = call;
         let mut methods = self.functions().candidates(callee).filter(|_| callee.is_method);
         if let Some(function) = methods.next() {
-            if function.this_type.is_some() || methods.next().is_some() || self.times_inlined(function) > 0 {
+            if function.this_type.is_some() || methods.next().is_some() {
                 return self.defer(&call, true);
             }
             return self.with_this(call, function.may_change_this, |this, variable, args, is_result_used| {
+                if this.times_inlined(function) > 0 {
+                    return this.call_indirect(Some(function.clone()), Some(variable), &args, is_result_used);
+                }
                 this.inline(function, &function.body, vec![("this".into(), variable)], args, is_result_used)
             });
         }
@@ -150,12 +174,43 @@ impl Compiler<'_, '_> {
         }
     }
 
-    /// Has the evaluator call a closure, with the variable `this` if one is given.
+    /// Calls what should be a closure, with the variable `this` if one is given.
     pub fn call_as_value(&mut self, f: Val, this: Option<usize>, args: Vec<Val>, is_result_used: bool) -> Emit {
-        let args = this.map(|variable| self.peek(variable)).into_iter().chain([f]).chain(args).collect();
-        let mut call = Invocation { is_result_used, ..Invocation::of_library("call".into(), args) };
-        (call.callee.is_method, call.place) = (true, this.map(|variable| Place { variable, keys: Vec::new() }));
-        self.defer(&call, true)
+        self.holding(|compiler| {
+            let f = compiler.built(&f)?;
+            compiler.hold(&f);
+            compiler.call_indirect(None, this, &[vec![f], args].concat(), is_result_used)
+        })
+    }
+
+    fn call_indirect(
+        &mut self,
+        function: Option<Arc<Function>>,
+        this: Option<usize>,
+        args: &[Val],
+        is_result_used: bool,
+    ) -> Emit {
+        self.note_script()?;
+        let is_const = this.is_some_and(|variable| self.is_constant(variable));
+        let slot = match this {
+            Some(variable) if is_const => {
+                let val = self.peek(variable);
+                self.arguments(&[val])?[0]
+            }
+            Some(variable) => self.slot_to_change(variable, None)?,
+            None => self.int(0),
+        };
+        let call =
+            self.constant(Indirect { function, is_result_used, is_const, part: self.part, site: self.user_site() });
+        let [start, count] = self.arguments(args)?;
+        self.call(helper!(call_indirect), &[call, slot, start, count, self.depth])
+    }
+
+    /// Notes that code which is not known may run here, and change what closures have captured.
+    fn note_script(&mut self) -> Emit<()> {
+        self.evaluator_calls += 1;
+        let is_news = !std::mem::replace(&mut self.unit.learned.calls_evaluator, true);
+        if is_news && self.unit.has_volatile { Err(Stop::Learned) } else { Ok(()) }
     }
 
     /// Calls a function of the library that was passed around by name.
@@ -166,10 +221,7 @@ impl Compiler<'_, '_> {
     /// Leaves a call to the evaluator. Unless it `may_run_script`, it is one for a host, or an error.
     pub fn defer(&mut self, call: &Invocation, may_run_script: bool) -> Emit {
         if may_run_script {
-            self.evaluator_calls += 1;
-            if !std::mem::replace(&mut self.unit.learned.calls_evaluator, true) && self.unit.has_volatile {
-                return Err(Stop::Learned);
-            }
+            self.note_script()?;
         }
         let mut argument = |arg: &Val| match arg {
             Val::Callback(f) if !may_run_script => self.build_closure(f, true),
@@ -182,7 +234,7 @@ impl Compiler<'_, '_> {
         let slot = match place.filter(|_| !is_const) {
             Some(place) => {
                 args[1..].iter().for_each(|arg| _ = self.hold(arg));
-                self.slot_within(place.variable, &place.keys, None)?
+                self.slot_of_receiver(place)?
             }
             None => self.int(0),
         };
@@ -200,6 +252,17 @@ impl Compiler<'_, '_> {
         self.call(helper!(perform), &[deferred, slot, start, count, self.depth])
     }
 
+    /// The address at which a script may change `place`.
+    fn slot_of_receiver(&mut self, Place { variable, keys }: &Place) -> Emit<cranelift_codegen::ir::Value> {
+        let Some((last, outer)) = keys.split_last() else { return self.slot_to_change(*variable, None) };
+        let container = self.slot_within(*variable, outer, Some(keys))?;
+        let slot = self.slot_of_item(container, last)?;
+        // While we hold the container, nobody else can move its items.
+        let container = self.load_value(super::builder::MEMORY, container, 0, None, true);
+        self.hold(&container);
+        Ok(slot)
+    }
+
     /// Runs a method with its receiver as a variable: its place if it `may_change` that, and else a copy.
     fn with_this(
         &mut self,
@@ -210,19 +273,13 @@ impl Compiler<'_, '_> {
         let receiver = call.args.remove(0);
         let variable = match call.place.filter(|_| may_change) {
             Some(place) if self.is_constant(place.variable) => self.new_variable("this".into(), receiver, true)?,
-            Some(Place { variable, keys }) => match keys.split_last() {
-                None => variable,
-                Some((last, outer)) => {
-                    let held: Vec<_> = call.args.iter().filter_map(|arg| self.hold(arg)).collect();
-                    let container = self.slot_within(variable, outer, Some(&keys))?;
-                    let slot = self.slot_of_item(container, last)?;
-                    // While we hold the container, nobody else can move its items.
-                    let container = self.load_value(super::builder::MEMORY, container, 0, None, true);
-                    self.hold(&container);
-                    self.end_temporaries(held, false);
-                    self.add_slot(slot)
-                }
-            },
+            Some(place) if place.keys.is_empty() => place.variable,
+            Some(place) => {
+                let held: Vec<_> = call.args.iter().filter_map(|arg| self.hold(arg)).collect();
+                let slot = self.slot_of_receiver(&place)?;
+                self.end_temporaries(held, false);
+                self.add_slot(slot, false)
+            }
             None => self.new_variable("this".into(), receiver, false)?,
         };
         method(self, variable, call.args, call.is_result_used)
@@ -248,10 +305,16 @@ impl Compiler<'_, '_> {
                 call.args.remove(1);
                 self.choose(is_closure, |this| this.defer(&whole, true), |this| this.call_on(f, call))
             }
-            (Intrinsic::Call, [_, rest @ ..])
-                if rest.first().is_none_or(|first| first.tag().is_some_and(|tag| tag != Tag::Closure)) =>
-            {
-                self.defer(&Invocation { place: None, ..call }, true)
+            (Intrinsic::Call, [f, rest @ ..]) => {
+                // `x.call(f)` makes `x` the closure's `this`.
+                let may_be_method = call.callee.is_method
+                    && rest.first().is_some_and(|first| first.tag().is_none_or(|tag| tag == Tag::Closure));
+                let is_plain = if may_be_method { self.has_tag(f, Tag::Closure) } else { Cond::Known(true) };
+                self.mostly(
+                    is_plain,
+                    |this| this.call_as_value(f.clone(), None, rest.to_vec(), is_result_used),
+                    |this| this.defer(&call, true),
+                )
             }
             (Intrinsic::Visit, [Val::Callback(f), item, position, first @ ..]) => {
                 self.visit(f, item.clone(), position.clone(), first.to_vec(), is_result_used)
@@ -263,7 +326,6 @@ impl Compiler<'_, '_> {
             (Intrinsic::Arity, [Val::Callback(f)]) if let Some((_, params)) = self.parameters(f) => {
                 Ok(Val::Int(self.int(params.len())))
             }
-            (Intrinsic::Call, _) => self.defer(&call, true),
             _ => self.defer(&Invocation { place: None, ..call }, true),
         }
     }

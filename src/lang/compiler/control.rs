@@ -30,7 +30,7 @@ impl Compiler<'_, '_> {
         self.at(expr.site, |this| match &expr.kind {
             // Its variables last beyond it.
             Kind::Let { .. } => this.kind(expr),
-            Kind::Call(_) if this.is_outlined && this.loops.is_empty() => {
+            Kind::Call(_) if this.may_recurse && this.loops.is_empty() => {
                 this.collecting(|this| this.holding(|this| this.kind(expr)))
             }
             _ => this.holding(|this| this.kind(expr)),

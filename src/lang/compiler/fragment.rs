@@ -1,34 +1,25 @@
-//! Kernels that take over from the evaluator: at the start of a function's body, or between two turns of a loop.
-
-#![allow(unsafe_code, reason = "runs generated machine code")]
+//! Kernels that take over from the evaluator between two turns of a loop.
 
 use std::mem::offset_of;
 
 use cranelift_codegen::ir;
 
+use super::Emit;
 use super::builder::{Compiler, Join, MEMORY};
-use super::kernel::{FieldCache, Frame};
 use super::loops::{Items, Sequence};
 use super::val::Val;
-use super::{Emit, Kernel, Purpose, Refusal, Signature, Tier, compile_with};
-use crate::lang::ScriptError;
-use crate::lang::runtime::{Caller, Functions};
 use crate::lang::syntax::tree::{Expr, Function, Kind};
 use crate::value::{Tag, Value, View};
 
-/// The body of `function`, or a loop in it.
+/// A loop in `function`.
 #[derive(Clone, Copy)]
 pub struct Fragment<'f> {
     pub function: &'f Function,
     pub expr: &'f Expr,
-    /// `None` for the body.
-    pub resumption: Option<Resumption>,
+    /// The tag of what it goes through, which is `()` unless it is a `for`.
+    pub subject: Tag,
     pub is_result_used: bool,
 }
-
-/// The tag of what a loop goes through, which is `()` unless it is a `for`.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Resumption(Tag);
 
 /// How far a loop has come.
 pub struct Progress<'a> {
@@ -51,10 +42,6 @@ impl<'a> Progress<'a> {
         Self { subject, cursor: 0, position: 0, start: 0, step: 0, count: 0, has_returned: false }
     }
 
-    pub fn resumption(&self) -> Resumption {
-        Resumption(self.subject.tag())
-    }
-
     /// Works out what is left.
     pub fn look_ahead(&mut self) {
         (self.start, self.step, self.count) = match self.subject.view() {
@@ -69,46 +56,19 @@ impl<'a> Progress<'a> {
     }
 }
 
-pub struct HotKernel {
-    kernel: Kernel,
-    field_caches: Vec<FieldCache>,
-}
-
-impl HotKernel {
-    pub fn compile(fragment: Fragment, signature: &Signature, functions: &Functions) -> Result<Self, Refusal> {
-        let kernel = compile_with(Purpose::Fragment(fragment), signature, &[functions], Tier::General)?;
-        Ok(Self { field_caches: kernel.new_field_caches(), kernel })
-    }
-
-    /// # Safety
-    /// `inputs` must have come with the signature that this was compiled for, and their variables must still be in
-    /// scope. A loop's `progress` must have just looked ahead, and be that of the signature's resumption.
-    pub unsafe fn run<'a>(
-        &self,
-        caller: &Caller<'a>,
-        inputs: &[Value<'a>],
-        progress: &mut Progress<'a>,
-    ) -> Result<Value<'a>, ScriptError> {
-        let frame = Frame::new(&self.kernel, *caller, inputs, &self.field_caches);
-        // SAFETY: as promised by the caller. No value points into a kernel, so the result may outlive ours.
-        unsafe { frame.run([std::ptr::from_mut(progress).expose_provenance(), 0, 0]).map(|value| value.detach()) }
-    }
-}
-
 impl Compiler<'_, '_> {
     pub fn fragment(&mut self, fragment: Fragment, progress: ir::Value) -> Emit {
         self.enter_part(0)?;
         let scope = self.bound(self.unit.signature.variables.iter().map(|(name, binding)| (*name, binding)))?;
-        let (finished, returns) = self.within(fragment.function, scope, fragment.is_result_used, |this| {
-            match (&fragment.expr.kind, fragment.resumption) {
-                (Kind::For { item, counter, over, body }, Some(Resumption(tag))) => {
+        let (finished, returns) =
+            self.within(fragment.function, scope, fragment.is_result_used, |this| match &fragment.expr.kind {
+                Kind::For { item, counter, over, body } => {
                     let (sequence, done) =
-                        (this.rest_of(tag, progress), this.load(progress, offset_of!(Progress, position)));
+                        (this.rest_of(fragment.subject, progress), this.load(progress, offset_of!(Progress, position)));
                     this.at(fragment.expr.site, |this| this.for_each(sequence, done, [counter, item], over, body))
                 }
                 _ => this.expr(fragment.expr),
-            }
-        });
+            });
         let mut join = Join::default();
         self.arrive(&mut join, finished)?;
         let returned = self.meet(returns).inspect(|_| {

@@ -127,7 +127,7 @@ impl<'u> Compiler<'_, 'u> {
     pub fn outlined_body(&mut self, position: usize, words: &[ir::Value]) -> Emit {
         let Outlined { part, function, types, is_result_used, .. } = self.unit.outlined[position].clone();
         self.enter_part(part)?;
-        (self.depth, self.is_outlined) = (self.b.ins().iadd_imm_s(words[0], 1), true);
+        (self.depth, self.may_recurse) = (self.b.ins().iadd_imm_s(words[0], 1), true);
         let (stack, limit) = (
             self.b.ins().get_stack_pointer(I64),
             self.b.ins().load(I64, FIXED, self.frame, offset_of!(Frame, stack_limit) as i32),

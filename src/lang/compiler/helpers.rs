@@ -17,7 +17,7 @@ use crate::lang::library::{Family, NativeFn, Outcome, caught, family, not_a_bool
 use crate::lang::rules::Receiver;
 use crate::lang::runtime::access::{self, Link};
 use crate::lang::runtime::context::Random;
-use crate::lang::runtime::{Caller, compare, dispatch, iterate, operators};
+use crate::lang::runtime::{Caller, Code, Pointer, compare, dispatch, iterate, operators};
 use crate::lang::syntax::tree::{BinaryOp, Callee, Case, Function, Name, UnaryOp};
 use crate::lang::{ScriptError, Site};
 use crate::value::{Editor, Region, Shape, Tag, Value};
@@ -68,7 +68,26 @@ pub struct Deferred {
     pub site: Site,
 }
 
+/// One call of a closure that is not known while compiling, or of a method that is not inlined.
+pub struct Indirect {
+    /// Without it, the first argument is the closure.
+    pub function: Option<Arc<Function>>,
+    pub is_result_used: bool,
+    /// Its `this` is a constant.
+    pub is_const: bool,
+    pub part: usize,
+    pub site: Site,
+}
+
 impl<'a> Frame<'a> {
+    /// What the evaluator is to run a script with, from code of this part that is `depth` calls deep.
+    #[inline]
+    fn caller_in(&self, part: usize, site: Site, depth: usize) -> Caller<'a> {
+        let program = self.parts.get(part).map_or(self.caller.program, |part| &part.program);
+        program.stack_limit.set(self.stack_limit);
+        Caller { program, depth, ..self.caller.at(site) }
+    }
+
     #[inline(always)]
     fn attempt(&mut self, work: impl FnOnce(&mut Self) -> Outcome<'a>) -> Words {
         self.search(|frame| work(frame).map(Some))
@@ -208,6 +227,12 @@ pub extern "C" fn grow<'a>(frame: &mut Frame<'a>, slot: &mut Value<'a>, value: V
     frame.attempt(|frame| operators::grow(frame.edit(slot), Held::new(value).get()).map(|()| Value::UNIT))
 }
 
+/// Adds an item, which must be held, to an array that is full or shared.
+pub extern "C" fn push<'a>(frame: &mut Frame<'a>, slot: &mut Value<'a>, item: Value<'a>) -> Words {
+    let end = slot.raw_len();
+    frame.attempt(|frame| Ok(frame.edit(slot).splice(end..end, &[item]).map(|()| Value::UNIT)?))
+}
+
 /// A sum that is known to be text.
 pub extern "C" fn concatenate<'a>(frame: &mut Frame<'a>, parts: Args<'a>) -> Words {
     frame.attempt(|frame| operators::concatenate(frame.arena, parts.get()))
@@ -340,7 +365,7 @@ pub extern "C" fn call<'a>(frame: &mut Frame<'a>, site: &CallSite, args: Args<'a
         let (held, mut own) = (Operands::of(args), Held::new(args[0]));
         let result = site.call(&caller, Some(own.edit(frame.arena)), args)?.map(Held::new);
         drop(own);
-        held.hand_over();
+        held.into_temporaries();
         Ok(result.map(Held::hand_over))
     })
 }
@@ -364,10 +389,7 @@ pub extern "C" fn perform<'a>(
     depth: usize,
 ) -> Words {
     frame.attempt(|frame| {
-        let program = frame.parts.get(call.part).map_or(frame.caller.program, |part| &part.program);
-        program.stack_limit.set(frame.stack_limit);
-        let (caller, mut fixed) =
-            (Caller { program, depth: depth + 1, ..frame.caller.at(call.site) }, args.get().first().copied());
+        let (caller, mut fixed) = (frame.caller_in(call.part, call.site, depth), args.get().first().copied());
         let slot = if call.is_const { fixed.as_mut().map_or(slot, std::ptr::from_mut) } else { slot };
         let place = (!slot.is_null()).then(|| Place {
             name: Name::of_pointer("this"),
@@ -382,6 +404,44 @@ pub extern "C" fn perform<'a>(
             Operands::of(args.get()),
         )
     })
+}
+
+/// `this` is null, or the slot of the method's receiver. A closure must be held.
+pub extern "C" fn call_indirect<'a>(
+    frame: &mut Frame<'a>,
+    call: &Indirect,
+    this: *mut Value<'a>,
+    args: Args<'a>,
+    depth: usize,
+) -> Words {
+    frame.attempt(|frame| {
+        let (caller, this) =
+            (frame.caller_in(call.part, call.site, depth), (!this.is_null()).then(|| Home::at(this, call.is_const)));
+        let (function, captures, args) = match (&call.function, args.get()) {
+            (Some(function), args) => (&**function, &[][..], args),
+            (None, args) => match Pointer::of(args[0]) {
+                Some(Pointer { code: Code::Lambda(function, _), captures, curried: [] })
+                    if function.params.len() == args.len() - 1 =>
+                {
+                    (function, captures, &args[1..])
+                }
+                _ => {
+                    return evaluator::call_value(
+                        &caller,
+                        args[0],
+                        this,
+                        Operands::of(&args[1..]),
+                        call.is_result_used,
+                    );
+                }
+            },
+        };
+        evaluator::run_from_kernel(&caller, function, captures, this, args, call.is_result_used)
+    })
+}
+
+pub extern "C" fn may_change_this(frame: &mut Frame, part: usize, f: Value) -> Words {
+    frame.attempt(|frame| Ok(Value::bool(evaluator::may_change_this(&frame.caller_in(part, Site::default(), 0), f))))
 }
 
 /// Gives the next item of what a `for` loop goes through, if there is one.

@@ -54,7 +54,7 @@ impl Compiler<'_, '_> {
 
     fn input(&mut self, at: usize, tag: Tag) -> Val {
         let inputs = self.b.ins().load(I64, FIXED, self.frame, offset_of!(Frame, inputs) as i32);
-        self.load_value(FIXED, inputs, at * size_of::<Value>(), Some(tag), self.unit.is_fragment)
+        self.load_value(FIXED, inputs, at * size_of::<Value>(), Some(tag), self.unit.is_for_evaluator)
     }
 
     fn inputs_as(&mut self, forms: &[Form]) -> Emit<Vec<Val>> {

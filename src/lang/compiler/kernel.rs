@@ -10,10 +10,10 @@ use std::sync::atomic::AtomicBool;
 use cranelift_jit::JITModule;
 use parking_lot::Mutex;
 
-use super::Branch;
+use super::{Branch, Progress, Purpose, Refusal, Signature, Tier, compile_with};
 use crate::lang::closure::{Batch, Closure, Origin, Pieces, Profile};
 use crate::lang::runtime::context::Random;
-use crate::lang::runtime::{Caller, Program};
+use crate::lang::runtime::{Caller, Functions, Program};
 use crate::lang::{ScriptError, Site, interrupt};
 use crate::value::{Arena, Value};
 
@@ -77,10 +77,8 @@ impl Kernel {
             _constants: constants,
         }
     }
-}
 
-impl Kernel {
-    pub(super) fn new_field_caches(&self) -> Vec<FieldCache> {
+    fn new_field_caches(&self) -> Vec<FieldCache> {
         vec![FieldCache::default(); self.field_caches]
     }
 }
@@ -112,7 +110,7 @@ pub struct Frame<'a> {
     pub(super) sink: Option<Sink<'a>>,
     pub(super) kernel: &'a Kernel,
     pub(super) caller: Caller<'a>,
-    /// None for a fragment.
+    /// None in a kernel for the evaluator.
     pub(super) parts: &'a [Part],
     pub(super) error: Option<ScriptError>,
     /// A panic cannot cross compiled code, so it is carried.
@@ -120,6 +118,7 @@ pub struct Frame<'a> {
 }
 
 impl<'a> Frame<'a> {
+    #[inline]
     pub(super) fn new(
         kernel: &'a Kernel,
         caller: Caller<'a>,
@@ -150,6 +149,7 @@ impl<'a> Frame<'a> {
     /// # Safety
     /// The frame's inputs, caches and flags must be those of its kernel's signature, and `words` what its purpose
     /// takes. All that they point to must last for `'a`.
+    #[inline]
     pub(super) unsafe fn run(mut self, words: [usize; 3]) -> Result<Value<'a>, ScriptError> {
         // SAFETY: as promised by the caller.
         let Words(head, data) = unsafe { (self.kernel.entry)(&raw mut self, words[0], words[1], words[2]) };
@@ -157,7 +157,7 @@ impl<'a> Frame<'a> {
             std::panic::resume_unwind(panic);
         }
         // The records before a failed one still count, and what the sink makes of them comes first.
-        if !self.flush() || head == FAILED {
+        if (self.sink.is_some() && !self.flush()) || head == FAILED {
             return Err(self.error.unwrap_or_else(ScriptError::interrupted));
         }
         // SAFETY: a kernel that has not failed returns a value.
@@ -171,6 +171,50 @@ impl<'a> Frame<'a> {
             unsafe { std::slice::from_raw_parts(self.out_start, self.out_next.offset_from_unsigned(self.out_start)) };
         self.out_next = self.out_start;
         records.is_empty() || self.sink.as_mut().is_none_or(|sink| sink(records))
+    }
+}
+
+/// A kernel for the evaluator, on one thread. No value points into it, so results may outlive it.
+pub struct HotKernel {
+    kernel: Kernel,
+    field_caches: Vec<FieldCache>,
+}
+
+impl HotKernel {
+    pub fn compile(purpose: Purpose, signature: &Signature, functions: &Functions) -> Result<Self, Refusal> {
+        let kernel = compile_with(purpose, signature, &[functions], Tier::General)?;
+        Ok(Self { field_caches: kernel.new_field_caches(), kernel })
+    }
+
+    /// # Safety
+    /// The kernel must be for `Purpose::Fragment`. `inputs` must have come with its signature, and their variables must
+    /// still be in scope. `progress` must have just looked ahead, with a subject that has the fragment's tag.
+    pub unsafe fn resume<'a>(
+        &self,
+        caller: &Caller<'a>,
+        inputs: &[Value<'a>],
+        progress: &mut Progress<'a>,
+    ) -> Result<Value<'a>, ScriptError> {
+        let frame = Frame::new(&self.kernel, *caller, inputs, &self.field_caches);
+        // SAFETY: as promised by the caller.
+        unsafe { frame.run([std::ptr::from_mut(progress).expose_provenance(), 0, 0]).map(|value| value.detach()) }
+    }
+
+    /// # Safety
+    /// The kernel must be for `Purpose::Body`, with the function and the form of this call. `inputs` must have come
+    /// with its signature. The captures' closure must be held, and `this` must be null or count as a holder.
+    #[inline(always)]
+    pub unsafe fn call<'a>(
+        &self,
+        caller: &Caller<'a>,
+        inputs: &[Value<'a>],
+        args: &[Value<'a>],
+        captures: &[Value<'a>],
+        this: *mut Value<'a>,
+    ) -> Result<Value<'a>, ScriptError> {
+        let words = [args.as_ptr(), captures.as_ptr(), this].map(<*const _>::expose_provenance);
+        // SAFETY: as promised by the caller.
+        unsafe { Frame::new(&self.kernel, *caller, inputs, &self.field_caches).run(words).map(|value| value.detach()) }
     }
 }
 

@@ -198,6 +198,9 @@ impl Compiler<'_, '_> {
             let result = this.call(helper!(change), &[site, slot, start, count])?;
             Ok(this.narrowed(&result, result_tag(call.family, &tags(&args), call.receiver)))
         };
+        if let ("pop", [array], true) = (&*call.callee.name, args.as_slice(), may_be_counted(args[0].tag())) {
+            return self.pop(slot, array, elsewhere);
+        }
         let ("push", [array, item], true) = (&*call.callee.name, args.as_slice(), may_be_counted(args[0].tag())) else {
             return elsewhere(self);
         };
@@ -218,12 +221,49 @@ impl Compiler<'_, '_> {
             this.store(slot, 0, &[longer]);
             Ok(Val::Unit)
         };
-        let elsewhere = |this: &mut Self| elsewhere(this).map(|result| if may_be_absent { result } else { Val::Unit });
+        let elsewhere = |this: &mut Self| {
+            let is_array = this.has_tag(array, Tag::Array);
+            let grow = |this: &mut Self| this.call_with(helper!(push), &[slot], &[item]).map(|_| Val::Unit);
+            this.usually(is_array, grow, |this| {
+                elsewhere(this).map(|result| if may_be_absent { result } else { Val::Unit })
+            })
+        };
         self.if_all(
             &[&|this| Ok(this.has_tag(array, Tag::Array)), &|this| Ok(this.is_counted(head)), &has_space],
             push,
             elsewhere,
         )
+    }
+
+    /// Takes the last item of the array in `slot`, if that is its own and the item is not counted.
+    fn pop(
+        &mut self,
+        slot: cranelift_codegen::ir::Value,
+        array: &Val,
+        elsewhere: impl FnOnce(&mut Self) -> Emit,
+    ) -> Emit {
+        let ([head, start], len) = (self.words(array)?, self.length(array)?);
+        let offset = self.b.ins().imul_imm_s(len, size_of::<Value>() as i64);
+        let end = self.b.ins().iadd(start, offset);
+        let last = self.b.ins().iadd_imm_s(end, -(size_of::<Value>() as i64));
+        let has_own_items = |this: &mut Self| {
+            let holders = this.holders(start);
+            let (is_alone, has_items) =
+                (this.compare_with(IntCC::Equal, holders, 1), this.compare_with(IntCC::NotEqual, len, 0));
+            Ok(this.both(is_alone, has_items))
+        };
+        let is_uncounted = |this: &mut Self| {
+            let head = this.load(last, 0);
+            let is_counted = this.is_counted(head);
+            Ok(this.not(is_counted))
+        };
+        let pop = |this: &mut Self| {
+            let shorter = this.b.ins().iadd_imm_s(head, -1 << LEN_SHIFT);
+            this.store(slot, 0, &[shorter]);
+            Ok(this.load_value(MEMORY, last, 0, None, true))
+        };
+        let is_array = |this: &mut Self| Ok(this.has_tag(array, Tag::Array));
+        self.if_all(&[&is_array, &|this| Ok(this.is_counted(head)), &has_own_items, &is_uncounted], pop, elsewhere)
     }
 
     /// The start and the length of a range.

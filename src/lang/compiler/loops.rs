@@ -138,7 +138,7 @@ impl Compiler<'_, '_> {
 
     fn begin_region(&mut self) -> Region {
         let (address, level) = (self.load(self.arena, Arena::NEXT_OFFSET), self.level());
-        let first_limit = self.b.ins().iadd_imm_s(level, garbage_allowed(self.is_outlined) as i64);
+        let first_limit = self.b.ins().iadd_imm_s(level, garbage_allowed(self.may_recurse) as i64);
         Region {
             address,
             level,
@@ -157,7 +157,7 @@ impl Compiler<'_, '_> {
         roots.sort_unstable();
         roots.dedup();
         let slots: Vec<_> = roots.into_iter().filter_map(|root| self.slot_of(root)).chain(extra).collect();
-        let slack = self.int(garbage_allowed(self.is_outlined));
+        let slack = self.int(garbage_allowed(self.may_recurse));
         let words = [region.address, region.level, slack, self.on_stack(&slots), self.int(slots.len())];
         self.call_for_word(helper!(collect), &words)
     }
@@ -247,6 +247,24 @@ impl Compiler<'_, '_> {
 
     /// The next item of something that is no array, or else the end of the loop.
     fn next_of(&mut self, subject: &Val, cursor: ir::Value) -> Emit {
+        if subject.tag() != Some(Tag::Str) {
+            return self.next_elsewhere(subject, cursor);
+        }
+        let (at, len, start) = (self.load(cursor, 0), self.length(subject)?, self.payload(subject)?);
+        let has_more = self.compare(IntCC::UnsignedLessThan, at, len);
+        self.stay_while(has_more)?;
+        let address = self.b.ins().iadd(start, at);
+        let byte = self.b.ins().uload8(I64, MEMORY, address, 0);
+        let ascii = |this: &mut Self| {
+            let next = this.b.ins().iadd_imm_s(at, 1);
+            this.store(cursor, 0, &[next]);
+            Ok(Val::Char(byte))
+        };
+        let is_ascii = self.compare_with(IntCC::UnsignedLessThan, byte, 128);
+        self.usually(is_ascii, ascii, |this| this.next_elsewhere(subject, cursor))
+    }
+
+    fn next_elsewhere(&mut self, subject: &Val, cursor: ir::Value) -> Emit {
         let site = self.constant(self.user_site());
         let item = self.call_with(helper!(next), &[site, cursor], &[subject])?;
         let [head, _] = self.words(&item)?;

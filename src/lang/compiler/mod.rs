@@ -5,6 +5,7 @@
 //! inlined. The result is a [`Kernel`].
 
 mod access;
+mod body;
 mod builder;
 mod calls;
 mod choices;
@@ -36,8 +37,9 @@ use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{FuncId, Module};
 use hashbrown::{HashMap, HashSet};
 
-pub(super) use fragment::{Fragment, HotKernel, Progress, Resumption};
-pub(super) use kernel::{Instance, Kernel, Work};
+pub(super) use body::CallForm;
+pub(super) use fragment::{Fragment, Progress};
+pub(super) use kernel::{HotKernel, Instance, Kernel, Work};
 pub(super) use signature::{Signature, SignatureBuilder};
 pub(super) use speculation::{Branch, Tier};
 
@@ -76,6 +78,8 @@ pub(super) enum Purpose<'p> {
     FoldAll(&'p Arc<Closure>),
     /// Goes on where the evaluator is: the address of its [`Progress`].
     Fragment(Fragment<'p>),
+    /// Makes one call for the evaluator: see [`Compiler::body`].
+    Body(&'p Function, CallForm),
 }
 
 impl<'p> Purpose<'p> {
@@ -84,7 +88,7 @@ impl<'p> Purpose<'p> {
         match self {
             Self::Steps { steps, .. } => steps.iter().map(|step| step.kind.closure()).collect(),
             Self::Call { closure, .. } | Self::FoldEach(closure) | Self::FoldAll(closure) => vec![Some(closure)],
-            Self::Fragment(_) => vec![None],
+            Self::Fragment(_) | Self::Body(..) => vec![None],
         }
     }
 }
@@ -139,7 +143,7 @@ struct Unit<'u> {
     closures: Vec<Option<&'u Arc<Closure>>>,
     functions: &'u [&'u Functions],
     learned: &'u mut Learned,
-    is_fragment: bool,
+    is_for_evaluator: bool,
     /// One of the evaluator's variables may be changed by a closure.
     has_volatile: bool,
     tier: Tier<'u>,
@@ -239,7 +243,7 @@ fn compile_with(
             closures: purpose.closures(),
             functions,
             learned: &mut learned,
-            is_fragment: matches!(purpose, Purpose::Fragment(_)),
+            is_for_evaluator: matches!(purpose, Purpose::Fragment(_) | Purpose::Body(..)),
             has_volatile: false,
             tier,
             branches: Vec::new(),

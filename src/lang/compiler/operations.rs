@@ -103,6 +103,7 @@ impl Compiler<'_, '_> {
                 (this.b.ins().iadd(second, offset), this.load_value(MEMORY, work, offset_of!(Work, 1), None, false))
             }),
             Purpose::Fragment(fragment) => self.fragment(fragment, first),
+            Purpose::Body(function, form) => self.body(function, form, [first, second, count]),
             Purpose::FoldAll(_) => self.fold_loop(first, size_of::<Value>(), count, |this, value| {
                 (second, this.load_value(MEMORY, value, 0, None, false))
             }),
@@ -280,7 +281,7 @@ impl Compiler<'_, '_> {
         let args = [self.load_value(MEMORY, slot, 0, None, true), value.clone()];
         self.blaming(0, &args, Some(slot), |this, callback| {
             this.offered(&args)?;
-            let running = this.add_slot(slot);
+            let running = this.add_slot(slot, false);
             let code = match callback {
                 Val::Callback(f) if f.curried.is_empty() => match &f.target {
                     Target::Lambda(function, scope) => Some((function, scope.clone())),

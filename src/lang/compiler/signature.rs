@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use super::{Fragment, Purpose, Resumption};
+use super::{CallForm, Purpose};
 use crate::lang::closure::StepKind;
 use crate::lang::evaluator::{Home, Permission};
 use crate::lang::runtime::{Broadcast, Code, Environment, Pointer};
@@ -89,7 +89,8 @@ enum Kind {
     Call(usize, usize),
     FoldEach,
     FoldAll,
-    Fragment(Option<Resumption>, bool),
+    Fragment(Tag, bool),
+    Body(CallForm),
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -203,21 +204,32 @@ impl<'a> SignatureBuilder<'a> {
         self.variables.push((name, binding));
     }
 
-    fn finish(self, kind: Kind, parts: Vec<Part>) -> (Signature, Vec<Value<'a>>) {
+    fn finish(self, purpose: Purpose, parts: Vec<Part>) -> (Signature, Vec<Value<'a>>) {
+        let kind = match purpose {
+            Purpose::Steps { steps, from_range } => {
+                Kind::Steps(steps.iter().map(|step| std::mem::discriminant(&step.kind)).collect(), from_range)
+            }
+            Purpose::Call { arguments, in_pieces, .. } => Kind::Call(arguments, in_pieces),
+            Purpose::FoldEach(_) => Kind::FoldEach,
+            Purpose::FoldAll(_) => Kind::FoldAll,
+            Purpose::Fragment(fragment) => Kind::Fragment(fragment.subject, fragment.is_result_used),
+            Purpose::Body(_, form) => Kind::Body(form),
+        };
         (Signature { kind, parts, variables: self.variables, methods_marked: Name::methods_marked() }, self.inputs)
     }
 
-    /// `globals` gives the constants that a function reaches.
-    pub fn finish_fragment(
+    /// For the evaluator's code in `function`. `globals` gives the constants that a function reaches.
+    pub fn finish_for(
         mut self,
-        fragment: Fragment,
+        purpose: Purpose,
+        function: &Function,
         environment: &Environment,
         mut globals: impl FnMut(&Function) -> std::rc::Rc<[Name]>,
     ) -> (Signature, Vec<Value<'a>>) {
         let mut part = Part { functions: environment.functions.fingerprint(), ..Part::default() };
         // A `fn` that is not inlined sees the constants but no variables.
         self.takes_variables = false;
-        let mut reached = vec![globals(fragment.function)];
+        let mut reached = vec![globals(function)];
         while let Some(names) = reached.pop() {
             for name in names.iter() {
                 if let Some(cell) =
@@ -235,7 +247,7 @@ impl<'a> SignatureBuilder<'a> {
                 }
             }
         }
-        self.finish(Kind::Fragment(fragment.resumption, fragment.is_result_used), vec![part])
+        self.finish(purpose, vec![part])
     }
 }
 
@@ -252,15 +264,6 @@ impl Signature {
             })
         });
         let parts = parts.collect();
-        let kind = match purpose {
-            Purpose::Steps { steps, from_range } => {
-                Kind::Steps(steps.iter().map(|step| std::mem::discriminant(&step.kind)).collect(), from_range)
-            }
-            Purpose::Call { arguments, in_pieces, .. } => Kind::Call(arguments, in_pieces),
-            Purpose::FoldEach(_) => Kind::FoldEach,
-            Purpose::FoldAll(_) => Kind::FoldAll,
-            Purpose::Fragment(fragment) => Kind::Fragment(fragment.resumption, fragment.is_result_used),
-        };
-        builder.finish(kind, parts)
+        builder.finish(purpose, parts)
     }
 }

@@ -46,9 +46,9 @@ impl Compiler<'_, '_> {
     }
 
     /// A variable without a name yet, in a slot that exists already and is counted.
-    pub fn add_slot(&mut self, address: ir::Value) -> usize {
+    pub fn add_slot(&mut self, address: ir::Value, is_cell: bool) -> usize {
         let variable = self.add(Storage::Slot(address, None), Some(0));
-        self.variables[variable].home = Some(address);
+        (self.variables[variable].home, self.variables[variable].is_cell) = (Some(address), is_cell);
         variable
     }
 

@@ -86,8 +86,10 @@ impl<'a> Operands<'a> {
     }
 
     /// Gives them all on as mere temporaries.
-    pub fn hand_over(mut self) {
-        self.0.drain(..).for_each(|value| _ = Held(value).hand_over());
+    #[inline]
+    pub fn into_temporaries(mut self) -> SmallVec<[Value<'a>; 4]> {
+        self.0.iter().for_each(|value| _ = Held(*value).hand_over());
+        std::mem::take(&mut self.0)
     }
 
     /// There must be one.

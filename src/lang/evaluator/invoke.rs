@@ -61,6 +61,7 @@ fn call_function<'a>(
 }
 
 /// Calls a closure or a function's name, which must be held.
+#[inline]
 pub fn call_value<'a>(
     caller: &Caller<'a>,
     f: Value<'a>,
@@ -131,7 +132,7 @@ fn on_receiver<'a>(
     Ok(outliving(if is_given && result.is_unit() { home.get() } else { result }, own))
 }
 
-fn may_change_this(caller: &Caller, f: Value) -> bool {
+pub fn may_change_this(caller: &Caller, f: Value) -> bool {
     match Pointer::of(f).map(|pointer| pointer.code) {
         Some(Code::Lambda(function, _)) => function.may_change_this,
         Some(Code::Named(name)) => {

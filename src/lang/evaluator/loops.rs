@@ -9,7 +9,7 @@ use crate::lang::runtime::iterate;
 use crate::lang::syntax::tree::{Expr, Kind};
 use crate::value::Value;
 
-/// The turn after which a loop first looks for compiled code, and how many it takes before it looks again.
+/// The heat at which a loop first looks for compiled code, and the heat that it gains before it looks again.
 const FIRST_LOOK: usize = 8;
 const BETWEEN_LOOKS: usize = 512;
 
@@ -18,15 +18,19 @@ impl<'a> Frame<'a, '_> {
         let subject = Held::new(if let Kind::For { over, .. } = &expr.kind { self.expr(over)? } else { Value::UNIT });
         let (arena, slack) = (self.caller.arena, garbage_allowed(self.is_deep()));
         let (region, mut progress) = (arena.region(), Progress::new(subject.get()));
-        let (mut due, mut looked) = (region.level + slack, 0);
-        let mut next_look = self.caller.program.hot_after.map_or(usize::MAX, |turns| turns.min(FIRST_LOOK));
+        let (program, mut due) = (self.caller.program, region.level + slack);
+        // The position and the count of work at the last look.
+        let mut looked = (0, program.work.get());
+        let mut next_look = program.hot_after.map_or(usize::MAX, |turns| turns.min(FIRST_LOOK));
         let result = loop {
-            if progress.position == next_look {
-                if let Some(result) = self.compiled_loop(expr, &mut progress, next_look - looked) {
+            let heat = program.heat(progress.position - looked.0, looked.1);
+            if heat >= next_look {
+                if let Some(result) = self.compiled_loop(expr, &mut progress, heat) {
                     break result?;
                 }
-                (looked, next_look) = (next_look, next_look + BETWEEN_LOOKS);
+                (looked, next_look) = ((progress.position, program.work.get()), BETWEEN_LOOKS);
             }
+            program.count_work();
             match self.turn(expr, &mut progress) {
                 Ok(true) => {}
                 Ok(false) => break Value::UNIT,

@@ -14,7 +14,8 @@ mod variables;
 use std::cell::Cell;
 
 pub(super) use holding::{Held, Operands};
-pub(super) use invoke::{Invocation, Place, call_value, function_value, is_function_name, perform};
+pub(super) use hot::ReadyCalls;
+pub(super) use invoke::{Invocation, Place, call_value, function_value, is_function_name, may_change_this, perform};
 pub(super) use variables::{Home, Permission, Scope, Variable};
 
 use super::library::Outcome;
@@ -87,16 +88,46 @@ fn in_frame<'a, T>(
 }
 
 /// Calls a `fn` or a closure, which must take this many arguments.
+#[inline]
 fn run<'a>(caller: &Caller<'a>, function: &Function, setting: Setting<'a, '_>, args: Operands<'a>) -> Outcome<'a> {
     let caller = Caller { depth: caller.depth + 1, ..*caller };
     caller.check()?;
+    match hot::kernel_for(caller.program, function, &setting, &args) {
+        Some(kernel) => hot::call(&kernel, &caller, &setting, &args.into_temporaries()),
+        None => evaluate(caller, function, setting, args),
+    }
+}
+
+/// Like `run`, for compiled code, whose arguments are temporaries.
+#[inline(always)]
+pub(super) fn run_from_kernel<'a>(
+    caller: &Caller<'a>,
+    function: &Function,
+    captures: &[Value<'a>],
+    this: Option<Home<'a>>,
+    args: &[Value<'a>],
+    is_result_used: bool,
+) -> Outcome<'a> {
+    let caller = Caller { depth: caller.depth + 1, ..*caller };
+    caller.check()?;
+    let setting = Setting { captures, this, scope: &mut Vec::new(), is_result_used };
+    match hot::kernel_for(caller.program, function, &setting, args) {
+        Some(kernel) => hot::call(&kernel, &caller, &setting, args),
+        None => evaluate(caller, function, setting, Operands::of(args)),
+    }
+}
+
+#[inline(never)]
+fn evaluate<'a>(caller: Caller<'a>, function: &Function, setting: Setting<'a, '_>, args: Operands<'a>) -> Outcome<'a> {
+    let start = caller.program.count_work();
     in_frame(caller, function, setting, |frame| {
         let result = frame.scoped(|frame| {
             frame.name_captures();
             function.params.iter().zip(args.iter()).try_for_each(|(param, arg)| frame.bind(param, *arg, false))?;
             drop(args);
-            frame.compiled_body().unwrap_or_else(|| frame.expr(&function.body))
+            frame.expr(&function.body)
         });
+        hot::warm(function, caller.program.heat(1, start));
         frame.finish(result).map(Completion::value)
     })
 }

@@ -27,7 +27,7 @@ use native::{edits, gives, replaces};
 pub(super) use patterns::Regex;
 pub(super) use ranges::FloatRange;
 pub use reference::{Entry, entries, is_passable};
-pub(super) use support::{NO_PAIR, caught, no_pair, not_a_bool};
+pub(super) use support::{MOVE, NO_PAIR, caught, no_pair, not_a_bool};
 #[cfg(test)]
 pub(super) use table::natives;
 pub(super) use table::{Family, Intrinsic, changes_receiver, family, gives_changed_copy, only_reads};

@@ -102,8 +102,9 @@ fn array.reduce_rev(f, total) {
 }
 
 fn array.zip(others, f) {
-    let zipped = [];
-    for (pair, i) in this.zip(others) { zipped.push(__visit(f, pair[1], i, pair[0])); }
+    let len = if type_of(others) == "array" { min(this.len(), others.len()) } else { this.zip(others).len() };
+    let zipped = __with_capacity(len);
+    for i in 0..len { zipped.push(__visit(f, others[i], i, this[i])); }
     zipped
 }
 

@@ -1,18 +1,21 @@
 //! The hidden functions that the rules and the prelude call, and errors that the evaluator and compiled code share.
 
 use super::Type::{Any, Array, Bool, Int, Text, Unit};
-use super::{Argument, Native, Outcome, check_len, gives, truth};
+use super::{Argument, Native, Outcome, check_len, edits, gives, truth};
 use crate::lang::runtime::{compare, iterate};
 use crate::lang::{ErrorKind, ScriptError};
 use crate::value::{Arena, Tag, Value, View};
 
 /// Takes an item and the name of the variable that gets its position, and fails if the item is a pair.
 pub const NO_PAIR: &str = "__no_pair";
+/// Takes an item out of its place, and leaves `()` there.
+pub const MOVE: &str = "__move";
 /// More than this is asked for only as it is needed, in case the loop that fills it fails early.
 const MAX_AT_ONCE: usize = 1 << 24;
 
 pub const ALL: &[Native] = &[
     gives(NO_PAIR, &[Any, Text], Unit, |_, a| no_pair(a[0], &a[1].text())),
+    edits(MOVE, &[Any], Any, |mut place, _| Ok(place.replace(Value::UNIT))),
     gives("__with_capacity", &[Int], Array, |arena, a| {
         let len = a[0].whole() as usize;
         check_len(len).map(|()| arena.with_capacity(Tag::Array, len.min(MAX_AT_ONCE)))

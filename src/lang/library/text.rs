@@ -69,6 +69,7 @@ pub const ALL: &[Native] = &[
     gives("split_rev", &[Text, Char, Int], Array, |arena, a| split_limited(arena, a, true)),
     gives("min", &[Text, Text], Text, |_, a| Ok(Value::str(a[0].text().min(a[1].text())))),
     gives("max", &[Text, Text], Text, |_, a| Ok(Value::str(a[0].text().max(a[1].text())))),
+    gives("to_string", &[Char], Text, |arena, a| Ok(Value::str(piece(arena, a[0])))),
     gives("to_string", &[Any], Text, |arena, a| joined(arena, &a[..1], "")),
     gives("to_debug", &[Any], Text, |arena, a| match a[0].as_str() {
         Some(text) => checked(arena, &format!("{text:?}")),
@@ -98,9 +99,16 @@ fn one_letter<'a>(old: Value<'a>, mut new: impl Iterator<Item = char>) -> Value<
 }
 
 /// An argument that is text or a char.
-#[inline]
+#[inline(always)]
 fn piece<'a>(arena: &'a Arena, value: Value<'a>) -> &'a str {
-    value.as_str().unwrap_or_else(|| arena.str(value.letter().encode_utf8(&mut [0; 4])).text())
+    value.as_str().unwrap_or_else(|| spelled(arena, value.letter()))
+}
+
+fn spelled(arena: &Arena, letter: char) -> &str {
+    const PRINTABLE: &str =
+        r##" !"#$%&'()*+,-./0123456789:;<=>?@ABCDEFGHIJKLMNOPQRSTUVWXYZ[\]^_`abcdefghijklmnopqrstuvwxyz{|}~"##;
+    let known = (letter as usize).checked_sub(' ' as usize).and_then(|at| PRINTABLE.get(at..at + 1));
+    known.unwrap_or_else(|| arena.str(letter.encode_utf8(&mut [0; 4])).text())
 }
 
 fn upper<'a>(arena: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
@@ -121,13 +129,17 @@ fn lower<'a>(arena: &'a Arena, a: &[Value<'a>]) -> Outcome<'a> {
 }
 
 /// Up to `len` chars from `start`, which counts from the end if negative.
-#[inline]
+#[inline(always)]
 fn part<'t>(arena: &Arena, text: &'t str, start: i64, len: i64) -> &'t str {
     let len = len.max(0) as usize;
     let Ok(start) = usize::try_from(start) else {
         let from = text.char_indices().nth_back((start.unsigned_abs() - 1) as usize).map_or(0, |(at, _)| at);
         return &text[from..][..arena.char_offset(&text[from..], len)];
     };
+    let end = start.saturating_add(len).min(text.len());
+    if end <= 32 && text.as_bytes()[..end].iter().all(u8::is_ascii) {
+        return &text[start.min(end)..end];
+    }
     &text[arena.char_offset(text, start)..arena.char_offset(text, start.saturating_add(len))]
 }
 

@@ -89,8 +89,11 @@ fn locate(format: &str, letters: &[char], text: &str) -> Result<Option<(std::ops
 }
 
 fn read_with(format: &str, text: &str, mut zone: Option<TimeZone>) -> Result<Timestamp, Unreadable> {
-    // A zone is taken out and read here, since people write it in more ways than `%z` has.
-    if let Some((field, start)) = locate(format, &['z', 'Z'], text)? {
+    let parts = BrokenDownTime::parse(format, text);
+    // People write zones in more ways than `%z` has, so one that it refuses is taken out and read here.
+    if parts.is_err()
+        && let Some((field, start)) = locate(format, &['z', 'Z'], text)?
+    {
         let len = text[start..]
             .find(|c: char| !c.is_ascii_alphanumeric() && !"+-:/_".contains(c))
             .unwrap_or(text.len() - start);
@@ -107,7 +110,7 @@ fn read_with(format: &str, text: &str, mut zone: Option<TimeZone>) -> Result<Tim
             zone,
         );
     }
-    let parts = BrokenDownTime::parse(format, text)?;
+    let parts = parts?;
     if parts.year().is_some_and(|year| year < 1000)
         && let Some((_, start)) = locate(format, &['Y', 'F'], text)?
         && text[start..].bytes().take_while(u8::is_ascii_digit).count() < 4
@@ -167,5 +170,6 @@ pub fn format(time: Timestamp, format: &str, zone: Option<TimeZone>) -> Result<S
             parts
         }
     };
-    parts.to_string(format).map_err(fail)
+    let mut text = String::with_capacity(2 * format.len() + 16);
+    parts.format(format, &mut text).map(|()| text).map_err(fail)
 }

@@ -4,7 +4,10 @@
 //! is marked: an argument, the right side of `let` or `=`, and the left of `+`. The variable ends once all the
 //! operands are evaluated.
 
-use crate::lang::syntax::tree::{BinaryOp, Expr, Kind, Location, Pattern, Var};
+use super::changes::could_change;
+use crate::lang::library::{MOVE, family};
+use crate::lang::runtime::compare;
+use crate::lang::syntax::tree::{BinaryOp, Call, Expr, Key, Kind, Location, Pattern, Style, Var};
 
 /// By slot, and then by capture.
 type Live = Vec<bool>;
@@ -30,6 +33,36 @@ fn merge(live: &mut Live, other: &Live) {
 
 fn kill(pattern: &Pattern, live: &mut Live) {
     pattern.each_variable(&mut |_, slot| slot.into_iter().for_each(|slot| live[slot as usize] = false));
+}
+
+/// Whether two paths are spelled alike, with only variables and literals for indexes.
+fn is_same_place(a: &Expr, b: &Expr) -> bool {
+    match (&a.kind, &b.kind) {
+        (Kind::Var(a), Kind::Var(b)) => (a.name, a.location) == (b.name, b.location),
+        (Kind::Const(a), Kind::Const(b)) => compare::identical(a.get(), b.get()),
+        (Kind::Access(a), Kind::Access(b)) if !b.optional && is_same_place(&a.base, &b.base) => {
+            match (&a.key, &b.key) {
+                (Key::Field(a), Key::Field(b)) => a == b,
+                (Key::Index(a), Key::Index(b)) => is_same_place(a, b),
+                _ => false,
+            }
+        }
+        _ => false,
+    }
+}
+
+/// Makes `t.left = insert(t.left, x)` take the item out of its place, if no other argument could miss it. No closure
+/// or handler may see the target's variables.
+fn move_into_call(target: &Expr, value: &mut Expr) {
+    let (Kind::Call(call), Some(root)) = (&mut value.kind, target.place_root()) else { return };
+    let Some(at) = call.args.iter().position(|arg| is_same_place(target, arg)) else { return };
+    let interferes =
+        |expr: &Expr| could_change(expr).is_some() || expr.own_variables().iter().any(|var| var.name == root.name);
+    let is_alone = call.args.iter().enumerate().all(|(other, arg)| other == at || !arg.any(interferes));
+    if is_alone && call.style == Style::Function && family(call.name).is_empty() {
+        let (site, item) = (call.args[at].site, std::mem::take(&mut call.args[at]));
+        call.args[at] = Expr { kind: Kind::Call(Box::new(Call::new(MOVE.into(), vec![item], Style::Method))), site };
+    }
 }
 
 impl Liveness {
@@ -79,7 +112,14 @@ impl Liveness {
                 self.index(var).into_iter().for_each(|at| live[at] = false);
                 self.operands(vec![value], 1, live);
             }
-            Kind::Assign { target, value, .. } => {
+            Kind::Assign { target, op, value } => {
+                let is_own = |var: &Var| self.index(var).is_some_and(|at| !self.pinned[at]);
+                if op.is_none()
+                    && target.place_root().is_some_and(|root| !root.is_const)
+                    && target.outer_variables().iter().all(is_own)
+                {
+                    move_into_call(target, value);
+                }
                 self.expr(target, live);
                 self.expr(value, live);
             }

@@ -62,6 +62,10 @@ pub fn apply(op: BinaryOp, a: Value, b: Value) -> Result<bool, ScriptError> {
 }
 
 fn apply_to_others(op: BinaryOp, a: Value, b: Value) -> Result<bool, ScriptError> {
+    let is_equality = matches!(op, BinaryOp::Equal | BinaryOp::NotEqual);
+    if (a.tag(), b.tag()) == (Tag::Array, Tag::Array) && !is_equality {
+        return Ok(holds(op, Some(a.compare(b)?)));
+    }
     if let Some(order) = time_order(a, b) {
         return Ok(holds(op, Some(order)));
     }
@@ -70,12 +74,8 @@ fn apply_to_others(op: BinaryOp, a: Value, b: Value) -> Result<bool, ScriptError
     {
         return Ok(own);
     }
-    let is_equality = matches!(op, BinaryOp::Equal | BinaryOp::NotEqual);
     if is_equality && (a.tag() == b.tag() || a.is_unit() || b.is_unit()) {
         return Ok((a == b) == (op == BinaryOp::Equal));
-    }
-    if (a.tag(), b.tag()) == (Tag::Array, Tag::Array) {
-        return Ok(holds(op, Some(a.compare(b)?)));
     }
     let error = ScriptError::new(format!("cannot compare {} {} {}", a.described(), op.symbol(), b.described()));
     let is_text_and_number = |a: Value, b: Value| matches!(a.tag(), Tag::Str | Tag::Char) && b.as_number().is_some();

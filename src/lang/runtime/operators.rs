@@ -155,6 +155,7 @@ pub fn grow<'a>(mut target: Editor<'a, '_>, value: Value<'a>) -> Result<(), Scri
 }
 
 /// The sum of parts, of whose first two at least one is text.
+#[inline]
 pub fn concatenate<'a>(arena: &'a Arena, parts: &[Value<'a>]) -> Outcome<'a> {
     if parts.iter().all(adds_as_printed) {
         return template(arena, parts);
@@ -163,13 +164,18 @@ pub fn concatenate<'a>(arena: &'a Arena, parts: &[Value<'a>]) -> Outcome<'a> {
 }
 
 /// The parts as `print` shows them, one after another.
-#[inline]
+#[inline(always)]
 pub fn template<'a>(arena: &'a Arena, parts: &[Value<'a>]) -> Outcome<'a> {
     let joined = |parts| arena.joined(parts, "").ok_or(ValueError::TooLong);
     Ok(match parts {
         [first, rest @ ..] if first.as_str().is_some_and(|text| (LONG_TEXT..MAX_LEN).contains(&text.len())) => {
-            arena.append_text(*first, joined(rest)?.as_str().unwrap_or_default())?
+            lengthened(arena, *first, joined(rest)?)?
         }
         _ => joined(parts)?,
     })
+}
+
+#[inline(never)]
+fn lengthened<'a>(arena: &'a Arena, start: Value<'a>, rest: Value) -> Result<Value<'a>, ValueError> {
+    arena.append_text(start, rest.as_str().unwrap_or_default())
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{Environment, Interrupt};
+use crate::lang::evaluator::ReadyCalls;
 use crate::lang::library::Outcome;
 use crate::lang::syntax::tree::Name;
 use crate::lang::{ScriptError, Site, Sources};
@@ -43,6 +44,9 @@ pub struct Program {
     pub interrupt: Interrupt,
     /// How many turns or calls make code worth compiling. `None` if none is to be.
     pub hot_after: Option<usize>,
+    /// How many turns and calls the evaluator has made.
+    pub work: Cell<usize>,
+    pub ready_calls: RefCell<ReadyCalls>,
     /// The address below which the stack is too full for another call.
     pub stack_limit: Cell<usize>,
     /// Gives each closure that is captured for a task its seed.
@@ -51,14 +55,17 @@ pub struct Program {
 
 impl Program {
     pub fn new(environment: Arc<Environment>, interrupt: Interrupt, hot_after: Option<usize>) -> Self {
-        let (hosts, sources, modules, stack_limit, next_seed) = Default::default();
+        let (hosts, sources, modules, work, ready_calls, stack_limit, next_seed) = Default::default();
+        let environment = environment.into();
         let program = Self {
-            environment: environment.into(),
+            environment,
             hosts,
             sources,
             modules,
             interrupt,
             hot_after,
+            work,
+            ready_calls,
             stack_limit,
             next_seed,
         };
@@ -87,6 +94,7 @@ impl Program {
     }
 
     pub fn change_environment<T>(&self, change: impl FnOnce(&mut Environment) -> T) -> T {
+        self.ready_calls.take();
         change(Arc::make_mut(&mut self.environment.borrow_mut()))
     }
 }

@@ -18,6 +18,7 @@ pub struct Name(&'static Symbol);
 
 struct Symbol {
     text: &'static str,
+    written: &'static str,
     is_method: AtomicBool,
 }
 
@@ -28,7 +29,9 @@ impl Name {
     pub fn new(text: &str) -> Self {
         let mut names = NAMES.lock();
         names.get(text).copied().unwrap_or_else(|| {
-            let name = Self(Box::leak(Box::new(Symbol { text: text.to_owned().leak(), is_method: false.into() })));
+            let text: &str = text.to_owned().leak();
+            let written = text.rsplit('#').next().unwrap_or_default();
+            let name = Self(Box::leak(Box::new(Symbol { text, written, is_method: false.into() })));
             names.insert(name.text(), name);
             name
         })
@@ -53,7 +56,7 @@ impl Name {
 
     /// As the user wrote it, without the prefix that keeps a module's names apart.
     pub fn written(self) -> &'static str {
-        self.text().rsplit('#').next().unwrap_or_default()
+        self.0.written
     }
 
     /// Whether some map has been given a closure in a field of this name. Only then does `x.name()` look for one.

@@ -33,9 +33,9 @@ pub struct Function {
     pub is_open: bool,
     pub uses_this: bool,
     pub may_change_this: bool,
-    /// About how often the evaluator has run it.
+    /// About how much work the evaluator has done in it; the most there is if it cannot be compiled.
     #[serde(skip)]
-    pub calls: Arc<AtomicU32>,
+    pub heat: Arc<AtomicU32>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

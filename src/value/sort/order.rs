@@ -3,12 +3,11 @@
 use std::ops::Range;
 
 use super::words::{Kind, Place};
-use crate::executor::pipeline::Task;
-use crate::executor::stream::{Flow, unsortable};
-use crate::executor::warm::warm;
-use crate::lang::closure::Origin;
-use crate::storage::BATCH;
-use crate::value::Value;
+use crate::value::walk::stop_if_cancelled;
+use crate::value::{Value, ValueError, advance, warm};
+
+/// How many keys are brought into the cache together.
+const BATCH: usize = 256;
 
 /// More items than this are sorted in pieces, so that a cancellation is soon seen.
 const PIECE: usize = 1 << 20;
@@ -38,16 +37,14 @@ impl Item {
 }
 
 struct Sorter<'s> {
-    task: &'s Task<'s>,
     keys: &'s [Value<'s>],
     /// All ones for a descending sort.
     flip: u128,
-    origin: &'s Origin,
 }
 
-/// The keys' positions, in the order of a stable sort.
-pub fn order(task: &Task, keys: &[Value], ascending: bool, origin: &Origin) -> Flow<Vec<Item>> {
-    let sorter = Sorter { task, keys, flip: if ascending { 0 } else { u128::MAX }, origin };
+/// The keys' positions, in the order of a stable sort. Like a walk, it unwinds if it is cancelled.
+pub fn order(keys: &[Value], ascending: bool) -> Result<Vec<Item>, ValueError> {
+    let sorter = Sorter { keys, flip: if ascending { 0 } else { u128::MAX } };
     let mut items: Vec<_> = (0..keys.len()).map(|position| Item::new(0, position)).collect();
     let mut tied: Vec<(Range<usize>, Place)> =
         Vec::from_iter((keys.len() > 1).then(|| (0..keys.len(), Place::default())));
@@ -65,13 +62,11 @@ pub fn order(task: &Task, keys: &[Value], ascending: bool, origin: &Origin) -> F
             warm(soon.into_iter());
         }
         let (mut start, items) = (range.start, &mut items[range]);
-        let Some(kind) =
-            sorter.load(items, place, false)?.map_or_else(|| sorter.load(items, place, true), |k| Ok(Some(k)))?
-        else {
+        let Some(kind) = sorter.load(items, place, false).or_else(|| sorter.load(items, place, true)) else {
             sorter.merge_sort(items, &mut Vec::new())?;
             continue;
         };
-        sorter.sort_words(items)?;
+        sort_in_pieces(items);
         for same in items.chunk_by(|a, b| a.word() == b.word()) {
             if same.len() > 1
                 && let Some(next) = place.after(kind, same[0].word() ^ sorter.flip)
@@ -87,38 +82,38 @@ pub fn order(task: &Task, keys: &[Value], ascending: bool, origin: &Origin) -> F
     Ok(items)
 }
 
+/// An unstable sort, which unwinds between two pieces if it is cancelled.
+pub fn sort_in_pieces<T: Ord>(items: &mut [T]) {
+    if items.len() <= PIECE {
+        items.sort_unstable();
+    } else if !items.is_sorted() {
+        stop_if_cancelled();
+        let (low, _, high) = items.select_nth_unstable(items.len() / 2);
+        sort_in_pieces(low);
+        sort_in_pieces(high);
+    }
+}
+
 impl Sorter<'_> {
     /// Gives each item its key's word at `place`, and their kind. `None` unless they are all of one.
-    fn load(&self, items: &mut [Item], place: Place, as_floats: bool) -> Flow<Option<Kind>> {
+    fn load(&self, items: &mut [Item], place: Place, as_floats: bool) -> Option<Kind> {
         let (kind, _) = place.word(self.keys[items[0].position()], as_floats);
         for piece in items.chunks_mut(PIECE) {
-            self.task.check_cancelled()?;
+            advance(size_of_val(piece));
             for item in piece {
                 let (found, word) = place.word(self.keys[item.position()], as_floats);
                 if found != kind {
-                    return Ok(None);
+                    return None;
                 }
                 *item = Item::new(word ^ self.flip, item.position());
             }
         }
-        Ok(kind.has_word().then_some(kind))
-    }
-
-    fn sort_words(&self, items: &mut [Item]) -> Flow {
-        if items.len() <= PIECE {
-            items.sort_unstable();
-        } else if !items.is_sorted() {
-            self.task.check_cancelled()?;
-            let (low, _, high) = items.select_nth_unstable(items.len() / 2);
-            self.sort_words(low)?;
-            self.sort_words(high)?;
-        }
-        self.task.check_cancelled()
+        kind.has_word().then_some(kind)
     }
 
     /// For keys without words. The standard sorts may panic when a comparison fails; this one stops.
     /// It compares all that end up as neighbours, so unlike keys are always found.
-    fn merge_sort(&self, items: &mut [Item], spare: &mut Vec<Item>) -> Flow {
+    fn merge_sort(&self, items: &mut [Item], spare: &mut Vec<Item>) -> Result<(), ValueError> {
         if items.len() < 2 {
             return Ok(());
         }
@@ -129,7 +124,7 @@ impl Sorter<'_> {
         spare.extend_from_slice(&items[..middle]);
         let (mut left, mut right) = (0, middle);
         while left < middle {
-            self.task.check_cancelled()?;
+            advance(size_of::<Item>());
             let place = left + right - middle;
             if right < items.len() && self.goes_after(spare[left], items[right])? {
                 items[place] = items[right];
@@ -143,8 +138,8 @@ impl Sorter<'_> {
     }
 
     #[inline]
-    fn goes_after(&self, a: Item, b: Item) -> Flow<bool> {
-        let order = self.keys[a.position()].compare(self.keys[b.position()]).map_err(|e| unsortable(self.origin, e))?;
+    fn goes_after(&self, a: Item, b: Item) -> Result<bool, ValueError> {
+        let order = self.keys[a.position()].compare(self.keys[b.position()])?;
         Ok(if self.flip == 0 { order.is_gt() } else { order.is_lt() })
     }
 }

@@ -131,7 +131,7 @@ impl<'a> Ranked<'a> {
 #[inline(always)]
 fn short_word(key: Value) -> (Kind, u64) {
     let (kind, word) = Place::default().word(key, false);
-    (kind, if kind.source == Source::Text { word >> 32 } else { word } as u64)
+    (kind, if matches!(kind.source, Source::Text | Source::Time) { word >> 32 } else { word } as u64)
 }
 
 /// Sorted keys, among which others are placed.
@@ -148,7 +148,7 @@ impl<'a> Bounds<'a> {
         Self { keys, kind: kinds.first().copied().filter(|first| kinds.iter().all(|kind| kind == first)), words }
     }
 
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.keys.len()
     }
 

@@ -19,5 +19,5 @@ fn ends(value: Value) -> u8 {
         _ => value.children(),
     };
     let (Some(first), Some(last)) = (items.first(), items.last()) else { return 0 };
-    first.tag() as u8 ^ last.as_str().map_or(0, of_text)
+    value.holders().unwrap_or(0) as u8 ^ first.tag() as u8 ^ last.as_str().map_or(0, of_text)
 }
