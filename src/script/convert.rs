@@ -4,7 +4,6 @@ use super::types::{LocalIterator, SparkConf};
 use crate::api::Stats;
 use crate::lang::{Accumulator, Broadcast, ScriptError};
 use crate::rdd::{Dependency, Partitioner, Rdd, StorageLevel};
-use crate::scheduler::{JobRecord, StageRecord};
 use crate::value::{Arena, Owned, Value};
 
 /// A result that is about to join the script's values.
@@ -105,14 +104,3 @@ pub(super) const STATISTICS: [(&str, Statistic); 10] = [
     ("popStdev", |stats| stats.variance().sqrt()),
     ("popVariance", Stats::variance),
 ];
-
-pub(super) fn job<'a>(arena: &'a Arena, job: &JobRecord) -> Value<'a> {
-    let int = |n: usize| Value::int(n as i64);
-    let stage = |stage: &StageRecord| {
-        let (id, rdd, status) = (int(stage.info.id), int(stage.info.rdd().id), Value::str(stage.status.name()));
-        let (tasks, records) = (int(stage.launched), Value::int(stage.totals.shuffle_records as i64));
-        map(arena, [("id", id), ("rdd", rdd), ("status", status), ("tasks", tasks), ("shuffleRecords", records)])
-    };
-    let stages = arena.collect(job.stages.iter().map(stage));
-    map(arena, [("id", int(job.id)), ("status", Value::str(job.status.name())), ("stages", stages)])
-}

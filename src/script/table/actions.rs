@@ -1,12 +1,11 @@
 //! Actions on any records.
 
 use super::on_rdd;
-use crate::io::{Format, WriteOptions};
 use crate::lang::ScriptError;
 use crate::rdd::Merge;
 use crate::script::Kind::Action;
 use crate::script::Method;
-use crate::script::args::{Args, number, text};
+use crate::script::args::{Args, number};
 use crate::script::convert::{Given, concatenated, dictionary, give};
 use crate::script::types::LocalIterator;
 
@@ -107,25 +106,6 @@ pub const METHODS: &[Method] = &[
     on_rdd(Action, &["plot()"])
         .says("Prints a bar chart of `[label, number]` pairs, or a histogram of numbers.")
         .example(r#"sc.parallelize([["a", 3], ["b", 1]]).plot()"#, ""),
-    on_rdd(Action, &["saveAsTextFile(path [, options])"])
-        .says("Writes a new folder with a file for each partition and a line for each record, all or nothing.")
-        .example(r#"sc.parallelize(1 to 3).saveAsTextFile("out"); sc.textFile("out").collect()"#, r#"["1", "2", "3"]"#)
-        .runs(|a| save(a, Format::Text, None)),
-    on_rdd(Action, &["saveAsCsvFile(path, columns [, options])"])
-        .says("Writes maps or arrays as one CSV file with a header.")
-        .example(
-            r#"sc.parallelize([["fig", 3]]).saveAsCsvFile("out.csv", ["name", "n"]); sc.csvFile("out.csv").first().n"#,
-            "3",
-        )
-        .runs(|a| save(a, Format::Csv, Some(a.list(1, "an array of names", text)?))),
-    on_rdd(Action, &["saveAsJsonFile(path [, options])"])
-        .says("Like `saveAsTextFile`, with each record as a line of JSON.")
-        .example(r#"sc.parallelize([#{n: 1}]).saveAsJsonFile("out"); sc.jsonFile("out").first().n"#, "1")
-        .runs(|a| save(a, Format::Json, None)),
-    on_rdd(Action, &["saveAsObjectFile(path [, options])"])
-        .says("Like `saveAsTextFile`, in a binary form from which `objectFile` gives the same records back.")
-        .example(r#"sc.parallelize(1 to 3).saveAsObjectFile("out"); sc.objectFile("out").sum()"#, "6")
-        .runs(|a| save(a, Format::Objects, None)),
 ];
 
 fn top(a: &Args, largest: bool) -> Given {
@@ -134,9 +114,4 @@ fn top(a: &Args, largest: bool) -> Given {
 
 fn depth(a: &Args, at: usize) -> Result<usize, ScriptError> {
     Ok(a.optional(at, |a, at| a.int_within(at, 1..=i32::MAX as usize))?.unwrap_or(2))
-}
-
-fn save(a: &Args, format: Format, columns: Option<Vec<String>>) -> Given {
-    let (path, options) = (a.text(0)?, a.plain(1 + usize::from(columns.is_some()))?);
-    give(a.call.save(&a.rdd()?, &path, format, WriteOptions::parse(a.method.name, format, columns, options.get())?)?)
 }

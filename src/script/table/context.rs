@@ -1,19 +1,13 @@
 //! The methods of `sc`.
 
-use super::CONTEXT;
-use crate::io::{Format, ReadOptions};
+use super::on_sc;
 use crate::lang::AccumulatorKind;
 use crate::rdd::Rdd;
-use crate::scheduler::LogLevel;
-use crate::script::args::{Args, cast, text};
-use crate::script::convert::{Given, dictionary, give, job};
+use crate::script::Method;
+use crate::script::args::{Args, cast};
+use crate::script::convert::{Given, dictionary, give};
 use crate::script::types::SparkConf;
-use crate::script::{Kind, Method};
-use crate::value::{Owned, Tag, Value};
-
-const fn on_sc(signatures: &'static [&'static str]) -> Method {
-    Method::new(CONTEXT, Kind::Other, signatures)
-}
+use crate::value::{Owned, Value};
 
 pub const METHODS: &[Method] = &[
     on_sc(&["parallelize(items [, n])"])
@@ -45,29 +39,12 @@ pub const METHODS: &[Method] = &[
             };
             give(a.call.union(&rdds)?)
         }),
-    on_sc(&["textFile(path [, n] [, options])"])
-        .says("Reads the lines of a file, a folder, a glob or a comma-separated list, in about `n` partitions or more.")
-        .example(r#"sc.textFile("notes.txt").first()"#, r#""first line""#)
-        .runs(|a| read(a, Format::Text)),
-    on_sc(&["wholeTextFiles(path [, n] [, options])"])
-        .says("Reads each file as one pair of its path and its text.")
-        .example(r#"sc.wholeTextFiles("*.txt").values.collect()"#, r#"["first line\nsecond line\n"]"#)
-        .runs(|a| read(a, Format::WholeText)),
-    on_sc(&["csvFile(path [, n] [, options])"])
-        .says("Reads each row as an object map, keyed by the header. Columns of plain numbers become ints or floats.")
-        .example(r#"sc.csvFile("sales.csv").map(|row| row.price).sum()"#, "7")
-        .runs(|a| read(a, Format::Csv)),
-    on_sc(&["jsonFile(path [, n] [, options])"])
-        .says("Reads one JSON value from each line.")
-        .example(r#"sc.jsonFile("events.jsonl").map(|event| event.user).collect()"#, r#"["a", "b"]"#)
-        .runs(|a| read(a, Format::Json)),
-    on_sc(&["objectFile(path [, n])"])
-        .says("Reads the records that `saveAsObjectFile` wrote.")
-        .example(r#"sc.parallelize([[1, 2.5]]).saveAsObjectFile("out"); sc.objectFile("out").collect()"#, "[[1, 2.5]]")
-        .runs(|a| read(a, Format::Objects)),
     on_sc(&["broadcast(value)"])
         .says("Wraps a value that all tasks share without a copy. They read it as `.value`.")
-        .example(r#"let b = sc.broadcast(["even", "odd"]); sc.parallelize([7]).map(|x| b.value[x % 2]).first()"#, r#""odd""#)
+        .example(
+            r#"let b = sc.broadcast(["even", "odd"]); sc.parallelize([7]).map(|x| b.value[x % 2]).first()"#,
+            r#""odd""#,
+        )
         .runs(|a| give(a.sc.broadcast(a.plain(0)?))),
     on_sc(&["longAccumulator([name])"])
         .says("Makes an int total that tasks `add` to and the driver reads as `.value`. A failed attempt adds nothing.")
@@ -75,11 +52,17 @@ pub const METHODS: &[Method] = &[
         .runs(|a| accumulator(a, AccumulatorKind::Long)),
     on_sc(&["doubleAccumulator([name])"])
         .says("Like `longAccumulator`, for floats.")
-        .example("let total = sc.doubleAccumulator; sc.parallelize([0.5, 1.0]).foreach(|x| total.add(x)); total.value", "1.5")
+        .example(
+            "let total = sc.doubleAccumulator; sc.parallelize([0.5, 1.0]).foreach(|x| total.add(x)); total.value",
+            "1.5",
+        )
         .runs(|a| accumulator(a, AccumulatorKind::Double)),
     on_sc(&["collectionAccumulator([name])"])
         .says("Makes an array that tasks `add` items to. They come in the order of the partitions.")
-        .example("let seen = sc.collectionAccumulator; sc.parallelize(1 to 3).foreach(|x| seen.add(x)); seen.value", "[1, 2, 3]")
+        .example(
+            "let seen = sc.collectionAccumulator; sc.parallelize(1 to 3).foreach(|x| seen.add(x)); seen.value",
+            "[1, 2, 3]",
+        )
         .runs(|a| accumulator(a, AccumulatorKind::Collection)),
     on_sc(&["defaultParallelism()"])
         .says("`spark.default.parallelism` if it is set, and otherwise the number of threads.")
@@ -105,24 +88,10 @@ pub const METHODS: &[Method] = &[
         .says("The settings that the shell was started with.")
         .example(r#"sc.getConf.get("spark.app.name")"#, r#""ferro-shell""#)
         .runs(|_| give(SparkConf)),
-    on_sc(&["setLogLevel(level)"])
-        .says(r#"At `"INFO"` and below, logs the scheduler's decisions to stderr. The default is `"WARN"`."#)
-        .example(r#"sc.setLogLevel("INFO")"#, "")
-        .runs(|a| {
-            let wanted = format!("one of {}", LogLevel::NAMED.map(|(name, _)| format!("{name:?}")).join(", "));
-            a.sc.set_log_level(a.get(0, &wanted, |value| LogLevel::named(&text(value)?))?);
-            give(())
-        }),
-    on_sc(&["setJobDescription(text)"])
-        .says("Labels the jobs that follow. `()` takes the label away.")
-        .example(r#"sc.setJobDescription("load the orders")"#, "")
-        .runs(|a| {
-            let description = a.get(0, "text or ()", |value| if value.is_unit() { Some(None) } else { text(value).map(Some) })?;
-            a.sc.set_job_description(description.as_deref());
-            give(())
-        }),
     on_sc(&["setCheckpointDir(path)"])
-        .says("Chooses where `checkpoint` writes. Each context makes a folder of its own there, which stays after exit.")
+        .says(
+            "Chooses where `checkpoint` writes. Each context makes a folder of its own there, which stays after exit.",
+        )
         .example(r#"sc.setCheckpointDir("checkpoints")"#, "")
         .runs(|a| give(a.call.set_checkpoint_dir(&a.text(0)?)?)),
     on_sc(&["getCheckpointDir()"])
@@ -134,25 +103,10 @@ pub const METHODS: &[Method] = &[
         .example("let r = sc.parallelize(1 to 4).cache(); r.id in sc.getPersistentRDDs", "true")
         .runs(|a| {
             let rdds = a.sc.persistent_rdds().into_iter();
-            dictionary(vec![Owned::build(|arena| arena.collect(rdds.map(|rdd| arena.pair(Value::int(rdd.id() as i64), arena.object(rdd)))))])
+            dictionary(vec![Owned::build(|arena| {
+                arena.collect(rdds.map(|rdd| arena.pair(Value::int(rdd.id() as i64), arena.object(rdd))))
+            })])
         }),
-    on_sc(&["jobs()"])
-        .says(
-            "The last 1,000 jobs, oldest first, as `#{id, status, stages: [#{id, rdd, status, tasks, shuffleRecords}]}`. \
-             A job `succeeded`, `failed` or was `cancelled`; a stage `ran`, `failed`, or was `skipped` or `cancelled`.",
-        )
-        .example(
-            "let r = sc.parallelize(1 to 4).repartition(2); r.count(); r.count(); sc.jobs()[-1].stages.map(|s| s.status)",
-            r#"["skipped", "ran"]"#,
-        )
-        .runs(|a| give(Owned::build(|arena| arena.collect(a.sc.history().jobs().iter().map(|record| job(arena, record)))))),
-    on_sc(&["loseShuffle(id [, map])"])
-        .says("Drops the output of one map task of a shuffle, or of all, as a dead executor would. The next job makes it again.")
-        .example(
-            "let r = sc.range(0, 8).distinct(); r.count(); sc.loseShuffle(0, 0); r.count(); sc.jobs()[1].stages[0].tasks",
-            "1",
-        )
-        .runs(|a| give(a.sc.lose_shuffle(a.count(0)?, a.optional(1, Args::count)?).map(drop)?)),
 ];
 
 fn parallelize(a: &Args) -> Given {
@@ -161,13 +115,4 @@ fn parallelize(a: &Args) -> Given {
 
 fn accumulator(a: &Args, kind: AccumulatorKind) -> Given {
     give(a.sc.accumulator(kind, a.optional(0, Args::text)?))
-}
-
-/// The number of partitions and the options may come in either order.
-fn read(a: &Args, format: Format) -> Given {
-    let path = a.text(0)?;
-    let (partitions, options) =
-        if a.values.get(1).is_some_and(|second| second.tag() == Tag::Map) { (2, 1) } else { (1, 2) };
-    let partitions = a.optional(partitions, Args::partitions)?;
-    give(a.call.read(&path, ReadOptions::parse(a.method.name, format, a.plain(options)?.get())?, partitions))
 }

@@ -3,7 +3,9 @@
 mod about;
 mod actions;
 mod context;
+mod files;
 mod helpers;
+mod jobs;
 mod numbers;
 mod pairs;
 mod transformations;
@@ -27,6 +29,8 @@ pub struct Section {
 
 pub static SECTIONS: &[Section] = &[
     Section { title: "The context", methods: context::METHODS },
+    Section { title: "Files", methods: files::METHODS },
+    Section { title: "Jobs", methods: jobs::METHODS },
     Section { title: "Transformations", methods: transformations::METHODS },
     Section { title: "On pairs", methods: pairs::METHODS },
     Section { title: "Actions", methods: actions::METHODS },
@@ -34,6 +38,10 @@ pub static SECTIONS: &[Section] = &[
     Section { title: "About an RDD", methods: about::METHODS },
     Section { title: "Partitioners, storage levels, settings and iterators", methods: helpers::METHODS },
 ];
+
+const fn on_sc(signatures: &'static [&'static str]) -> Method {
+    Method::new(CONTEXT, Kind::Other, signatures)
+}
 
 const fn on_rdd(kind: Kind, signatures: &'static [&'static str]) -> Method {
     Method::new(RDD, kind, signatures)
