@@ -1,6 +1,6 @@
 //! The backend that has Spark run task sets, and turns what the bridge says into the scheduler's events.
 
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,7 +11,7 @@ use super::executors::{ExecutorId, Executors};
 use super::launch::ClusterConfig;
 use super::link::{Kind, MAX_BYTES, Message};
 use super::payload::{Assignment, ContextId, Order, Report};
-use crate::executor::{Backend, CachedPartition, Input, Output, TaskEvent, TaskFailure, TaskId, TaskSet};
+use crate::executor::{Backend, CachedPartition, Input, Output, Stored, TaskEvent, TaskFailure, TaskId, TaskSet};
 use crate::lang::{Broadcast, Console, Interrupt, ScriptError, WeakBroadcast};
 use crate::rdd::{RddId, ShuffleId};
 use crate::value::wire;
@@ -26,8 +26,8 @@ pub struct ClusterBackend {
     context: ContextId,
     compile: bool,
     sets: HashMap<u64, RunningSet>,
-    /// The map outputs that the scheduler counts on. Spark may have lost some, or hold worthless ones besides.
-    outputs: HashMap<ShuffleId, HashSet<usize>>,
+    /// The map outputs that the scheduler counts on, and where. Spark may have lost some, or hold worthless ones besides.
+    outputs: HashMap<ShuffleId, HashMap<usize, ExecutorId>>,
     /// The broadcasts that the bridge has.
     shared: HashMap<u64, WeakBroadcast>,
     busy_slots: BTreeSet<usize>,
@@ -160,7 +160,7 @@ impl ClusterBackend {
             _ => (Err(TaskFailure::Cancelled), Default::default()),
         };
         match (&mut result, set.writes) {
-            (Ok(_), Some(shuffle)) => drop(self.outputs.entry(shuffle).or_default().insert(task.partition)),
+            (Ok(_), Some(shuffle)) => drop(self.outputs.entry(shuffle).or_default().insert(task.partition, executor)),
             (Err(TaskFailure::Error(error)), _) => place(error, self.executors.lock().name(executor)),
             _ => {}
         }
@@ -173,7 +173,7 @@ impl ClusterBackend {
         let Some(set) = self.sets.get(&id) else { return };
         let counted_on = |[shuffle, map]: &[i64; 2]| {
             let (shuffle, map) = (self.context.own(*shuffle)? as ShuffleId, *map as usize);
-            self.outputs.get(&shuffle)?.contains(&map).then_some((shuffle, map))
+            self.outputs.get(&shuffle)?.contains_key(&map).then_some((shuffle, map))
         };
         let outputs: Vec<_> = missing.as_chunks().0.iter().filter_map(counted_on).collect();
         if outputs.is_empty() && (set.stopped || set.open.is_empty()) {
@@ -279,6 +279,19 @@ impl Backend for ClusterBackend {
 
     fn cached(&self, rdd: RddId) -> Vec<CachedPartition> {
         self.executors.lock().cached(self.context, rdd).into_values().map(|(_, cached)| cached).collect()
+    }
+
+    fn executors(&self) -> Vec<usize> {
+        self.executors.lock().spark_ids()
+    }
+
+    fn holders(&self, stored: Stored, parts: usize) -> Vec<Option<usize>> {
+        let executors = self.executors.lock();
+        let held = match stored {
+            Stored::Shuffle(id) => self.outputs.get(&id).cloned().unwrap_or_default(),
+            Stored::Cache(rdd) => executors.cached(self.context, rdd).iter().map(|(p, (id, _))| (*p, *id)).collect(),
+        };
+        (0..parts).map(|part| executors.spark_id(*held.get(&part)?)).collect()
     }
 
     /// Spark keeps a single output until its map task is submitted again.

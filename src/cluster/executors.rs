@@ -37,6 +37,15 @@ impl Executors {
         self.alive.get(&id).map(|executor| executor.name.as_str())
     }
 
+    /// Spark's own id, which is the second word of the name.
+    pub fn spark_id(&self, id: ExecutorId) -> Option<usize> {
+        self.name(id)?.split(' ').nth(1)?.parse().ok()
+    }
+
+    pub fn spark_ids(&self) -> Vec<usize> {
+        self.alive.keys().filter_map(|id| self.spark_id(*id)).collect()
+    }
+
     /// The cores of each.
     pub fn cores(&self) -> impl Iterator<Item = usize> {
         self.alive.values().map(|executor| executor.cores)

@@ -164,7 +164,7 @@ impl Context {
         attempt: usize,
         line: &Line,
     ) -> (Result<TaskOutput, TaskFailure>, TaskMetrics) {
-        let waited = line.wait(stage.tasks.delay);
+        let waited = line.wait(stage.tasks.delay.of(partition));
         let source = Remote { context: self, line, last: RefCell::default(), failure: RefCell::default() };
         let (result, mut metrics) = self.worker.run(stage, partition, attempt, &source, &line.cancel);
         metrics.duration += waited;

@@ -13,7 +13,7 @@ use super::{Backend, Output, Stage, TaskEvent, TaskFailure, TaskId, TaskOutput, 
 use crate::lang::closure::Runtime;
 use crate::lang::{Console, Interrupt, ScriptError};
 use crate::rdd::{RddId, ShuffleId};
-use crate::storage::{Budget, CachedPartition, Lease, ShuffleStore, Store, task_stack_bytes};
+use crate::storage::{Budget, CachedPartition, Lease, ShuffleBlocks, ShuffleStore, Store, task_stack_bytes};
 
 #[derive(Clone, Debug)]
 pub struct LocalConfig {
@@ -116,6 +116,10 @@ impl Backend for LocalBackend {
         self.shared.worker.store.cache().partitions(rdd)
     }
 
+    fn shuffle_blocks(&self, shuffle: ShuffleId) -> Option<ShuffleBlocks> {
+        Some(self.shared.shuffles.blocks(shuffle))
+    }
+
     fn drop_shuffle(&mut self, shuffle: ShuffleId, map: Option<usize>) {
         self.shared.shuffles.remove(shuffle, map);
     }
@@ -151,7 +155,7 @@ impl RunningSet {
     fn needs_another_attempt(&self, task: TaskId) -> bool {
         let slot = rayon::current_thread_index().unwrap_or_default();
         self.send(TaskEvent::Started { task, slot, at: Instant::now() });
-        let waited = self.wait_out_delay();
+        let waited = self.wait_out_delay(task.partition);
         let Shared { worker, shuffles, .. } = &*self.shared;
         let (result, mut metrics) = worker.run(&self.stage, task.partition, task.attempt, shuffles, &self.cancel);
         metrics.duration += waited;
@@ -162,7 +166,7 @@ impl RunningSet {
                 shuffles.remove(*shuffle, Some(*map));
                 false
             }
-            Ok(_) | Err(TaskFailure::Cancelled) => false,
+            Ok(_) | Err(TaskFailure::Evicted | TaskFailure::Cancelled) => false,
         };
         if result.is_err() && !retry {
             self.abandoned.store(true, Ordering::Relaxed);
@@ -179,8 +183,8 @@ impl RunningSet {
         finished.output
     }
 
-    fn wait_out_delay(&self) -> Duration {
-        let (start, delay) = (Instant::now(), self.stage.tasks.delay);
+    fn wait_out_delay(&self, partition: usize) -> Duration {
+        let (start, delay) = (Instant::now(), self.stage.tasks.delay.of(partition));
         if delay.is_zero() {
             return delay;
         }

@@ -6,6 +6,7 @@ mod actions;
 mod caching;
 mod fold;
 mod held;
+mod input;
 mod keyed;
 mod local;
 mod narrow;

@@ -173,13 +173,16 @@ impl<'t> Task<'t> {
         match &*node.op {
             Op::Records(records) => {
                 let range = slice(records.items().len() as u64, node.partitions, index);
-                records.items()[range.start as usize..range.end as usize].chunks(BATCH).try_for_each(out)
+                records.items()[range.start as usize..range.end as usize]
+                    .chunks(BATCH)
+                    .try_for_each(self.counting(part, out))
             }
-            Op::Range { start, step, count } => {
-                emit(slice(*count, node.partitions, index).map(|i| Value::int(nth(*start, *step, i))), out)
-            }
+            Op::Range { start, step, count } => emit(
+                slice(*count, node.partitions, index).map(|i| Value::int(nth(*start, *step, i))),
+                &mut self.counting(part, out),
+            ),
             Op::Read(splits) => {
-                let stats = io::read(&splits[index], out)?;
+                let stats = io::read(&splits[index], &mut self.counting(part, out))?;
                 self.metrics.borrow_mut().skipped_rows += stats.skipped_rows;
                 Ok(())
             }
@@ -187,6 +190,7 @@ impl<'t> Task<'t> {
                 let error = failure(origin, format_args!("kept partition {index} only in the cache, and it is gone"));
                 Err(error.help("make the RDD again; `checkpoint` keeps a copy in files").into())
             }
+            Op::Covered => Err(Stop::Evicted),
             Op::Same | Op::Step(_) => self.run_steps(part, out),
             Op::Partitions { f, with_index } => self.map_partitions(part, f, *with_index, out),
             Op::ZipPartitions(f) => self.map_partitions(part, f, false, out),
@@ -257,8 +261,9 @@ impl<'t> Task<'t> {
         match parent.map(|node| (&*node.op, node.partitions)) {
             Some((Op::Range { start, step, count }, partitions)) => {
                 let range = slice(*count, partitions, part.index);
-                let start = nth(*start, *step, range.start);
-                chain.push(Batch::Range { start, step: *step, count: range.end - range.start }, out)
+                self.count_input(part, range.end - range.start, |at, count| {
+                    chain.push(Batch::Range { start: nth(*start, *step, range.start + at), step: *step, count }, out)
+                })
             }
             _ => self.read_input(first, 0, &mut |batch| chain.push(Batch::Values(batch), out)),
         }

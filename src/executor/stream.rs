@@ -13,6 +13,8 @@ pub enum Stop {
     Enough,
     Failed(ScriptError),
     Lost(LostOutput),
+    /// A partition that the plan counted on is not in the cache.
+    Evicted,
     /// A block that the task can make again is damaged, so the task should start over.
     Damaged(ScriptError),
 }

@@ -1,5 +1,6 @@
 //! Tasks as plain data, and the trait through which the scheduler has them run.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::lang::closure::Origin;
 use crate::lang::{AccumulatorUpdate, ScriptError};
 use crate::rdd::{Action, Op, RddId, Shuffle, ShuffleId, StorageLevel};
-use crate::storage::CachedPartition;
+use crate::storage::{CachedPartition, ShuffleBlocks};
 use crate::value::Owned;
 
 pub type StageId = usize;
@@ -68,10 +69,29 @@ pub struct TaskSet {
     pub partitions: Vec<usize>,
     /// A task is tried until it has failed this often. Then the set's waiting tasks never start.
     pub max_failures: usize,
-    /// Each task first waits this long, so that people can watch.
-    pub delay: Duration,
+    pub delay: Delay,
     /// For looking inside: the tasks print nothing and fill no cache.
     pub traceless: bool,
+}
+
+/// How long tasks wait before they start, so that people can watch.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Delay {
+    pub usual: Duration,
+    /// The partitions whose tasks wait for another time.
+    pub stragglers: BTreeMap<usize, Duration>,
+}
+
+impl Delay {
+    pub fn of(&self, partition: usize) -> Duration {
+        self.stragglers.get(&partition).copied().unwrap_or(self.usual)
+    }
+}
+
+impl From<Duration> for Delay {
+    fn from(usual: Duration) -> Self {
+        Self { usual, stragglers: BTreeMap::new() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -120,12 +140,16 @@ pub enum TaskFailure {
         shuffle: ShuffleId,
         map: usize,
     },
+    /// An [`Op::Covered`] RDD has left the cache. The stage has to be submitted again with its whole lineage.
+    Evicted,
     Cancelled,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct TaskMetrics {
     pub duration: Duration,
+    /// The records that it took from files, arrays and ranges.
+    pub input_records: u64,
     /// The records that came out of the stage's last RDD.
     pub records: u64,
     pub shuffle_records: u64,
@@ -137,6 +161,13 @@ pub struct TaskMetrics {
     pub skipped_rows: u64,
     /// Cells that a CSV writer kept from running as formulas.
     pub escaped_cells: u64,
+}
+
+/// Something of which executors hold the parts: the outputs of a shuffle's map tasks, or the partitions of a cache.
+#[derive(Clone, Copy, Debug)]
+pub enum Stored {
+    Shuffle(ShuffleId),
+    Cache(RddId),
 }
 
 /// Runs tasks, and owns the shuffle and cache blocks that they leave.
@@ -159,6 +190,21 @@ pub trait Backend: Send {
 
     /// The partitions of `rdd` that are cached now, in order.
     fn cached(&self, rdd: RddId) -> Vec<CachedPartition>;
+
+    /// The ids of the executors. Where there are no real ones, each slot plays one.
+    fn executors(&self) -> Vec<usize> {
+        (0..self.slots()).collect()
+    }
+
+    /// The executor of each of the `parts` of `stored`. Played ones hold them in turn, whichever thread made them.
+    fn holders(&self, _stored: Stored, parts: usize) -> Vec<Option<usize>> {
+        (0..parts).map(|part| Some(part % self.slots())).collect()
+    }
+
+    /// The blocks of a shuffle, if they are in this process.
+    fn shuffle_blocks(&self, _shuffle: ShuffleId) -> Option<ShuffleBlocks> {
+        None
+    }
 
     /// Drops one map task's output, or with `None` the whole shuffle.
     fn drop_shuffle(&mut self, shuffle: ShuffleId, map: Option<usize>);

@@ -89,6 +89,7 @@ impl Worker {
                     continue;
                 }
                 Err(Stop::Lost(LostOutput { shuffle, map })) => Err(TaskFailure::Fetch { shuffle, map }),
+                Err(Stop::Evicted) => Err(TaskFailure::Evicted),
                 Err(Stop::Failed(error) | Stop::Damaged(error))
                     if error.kind != ErrorKind::Interrupted && !cancel.load(Ordering::Relaxed) =>
                 {

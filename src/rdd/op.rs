@@ -28,6 +28,8 @@ pub enum Op {
     Read(Vec<Split>),
     /// Records that exist only in this RDD's cache: a local checkpoint.
     CacheOnly,
+    /// In a task's plan, a wholly cached RDD whose lineage is left out.
+    Covered,
     /// The input unchanged. It stands for RDDs that Spark has and we need no work for.
     Same,
     Step(Step),

@@ -191,7 +191,7 @@ impl<'a> Run<'a> {
             plan,
             partitions,
             max_failures: self.scheduler.settings.max_failures.max(1),
-            delay: if self.traceless { Duration::ZERO } else { self.scheduler.settings.delay },
+            delay: if self.traceless { Duration::ZERO } else { self.scheduler.settings.delay }.into(),
             traceless: self.traceless,
         });
     }
@@ -240,7 +240,7 @@ impl<'a> Run<'a> {
             Ok(output) => self.keep(stage, task, output, written),
             Err(TaskFailure::Fetch { shuffle, map }) => self.output_lost(stage, task.set, shuffle, map),
             Err(TaskFailure::Error(error)) => self.task_failed(stage, task, error),
-            Err(TaskFailure::Cancelled) => {}
+            Err(TaskFailure::Evicted | TaskFailure::Cancelled) => {}
         }
     }
 

@@ -16,7 +16,7 @@ pub use budget::{Budget, Lease, largest_lease};
 pub use cache::{Cache, Cached, CachedPartition, Claim, Lookup};
 pub use key_kinds::KeyKinds;
 pub use process::{ProcessSize, address_limit, available_memory, note_growth, process_size, task_stack_bytes};
-pub use shuffle::{Fetched, LostOutput, MapOutput, Parcel, ShuffleSource, ShuffleStore};
+pub use shuffle::{Fetched, LostOutput, MapOutput, Parcel, ShuffleBlocks, ShuffleSource, ShuffleStore};
 pub use store::{Memory, Store};
 
 use crate::lang::ScriptError;

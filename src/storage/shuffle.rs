@@ -31,6 +31,15 @@ pub struct Fetched {
     pub keys: Option<KeyKinds>,
 }
 
+/// All that exists of a shuffle, for looking at.
+#[derive(Default)]
+pub struct ShuffleBlocks {
+    /// Each block after its map task and its reducer, and sorted by them.
+    pub blocks: Vec<(usize, usize, Block)>,
+    /// Whether the records were written as pairs.
+    pub is_keyed: bool,
+}
+
 /// A map task whose output is gone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LostOutput {
@@ -83,6 +92,17 @@ impl ShuffleStore {
         for (reducer, block) in output.blocks {
             outputs.by_reducer.entry(reducer).or_default().push((map, block));
         }
+    }
+
+    pub fn blocks(&self, shuffle: ShuffleId) -> ShuffleBlocks {
+        let shuffles = self.0.lock();
+        let Some(outputs) = shuffles.get(&shuffle) else { return ShuffleBlocks::default() };
+        let mut blocks = Vec::new();
+        for (reducer, parcels) in &outputs.by_reducer {
+            blocks.extend(parcels.iter().map(|(map, parcel)| (*map, *reducer, parcel.block.clone())));
+        }
+        blocks.sort_by_key(|(map, reducer, _)| (*map, *reducer));
+        ShuffleBlocks { blocks, is_keyed: outputs.keys.is_some() }
     }
 
     /// Drops one map task's output, or with `None` the whole shuffle.

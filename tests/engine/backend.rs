@@ -44,7 +44,7 @@ fn tasks_start_in_order_and_sets_in_turn() {
 fn no_more_tasks_run_than_there_are_threads() {
     let mut engine = Engine::new(3, None);
     let tasks = Plan::new(30).source(ints(30)).action(Action::Count);
-    engine.backend.submit(TaskSet { delay: Duration::from_millis(2), ..tasks });
+    engine.backend.submit(TaskSet { delay: Duration::from_millis(2).into(), ..tasks });
     let mut busy = [None; 3];
     for event in engine.events() {
         match event {
@@ -83,7 +83,7 @@ fn cancelling_stops_loops_delays_operators_and_commands() {
         source().action(Action::Count),
         source().persisted(StorageLevel { memory: false, disk: true, deserialized: false }).action(Action::Count),
         source().then(sleep).action(Action::Count),
-        TaskSet { delay: Duration::from_secs(1000), ..source().action(Action::Count) },
+        TaskSet { delay: Duration::from_secs(1000).into(), ..source().action(Action::Count) },
     ] {
         engine.backend.submit(tasks);
         let first = (0..10_000).find_map(|_| engine.backend.next_event(Duration::from_millis(10)));

@@ -131,7 +131,7 @@ impl Plan {
 
     fn tasks(self, output: Output) -> TaskSet {
         let (plan, partitions) = (Arc::new(StagePlan { nodes: self.nodes, output }), (0..self.partitions).collect());
-        TaskSet { id: 0, stage: 0, plan, partitions, max_failures: 1, delay: Duration::ZERO, traceless: false }
+        TaskSet { id: 0, stage: 0, plan, partitions, max_failures: 1, delay: Duration::ZERO.into(), traceless: false }
     }
 }
 
