@@ -1,9 +1,12 @@
 //! `pipe`: a partition goes to a command's input as lines, and the lines of its output are the records.
 
 use std::io::{Read, Write};
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender, channel, sync_channel};
 use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::pipeline::Task;
 use super::stream::{Flow, Sink, Source, emit, failure};
@@ -23,12 +26,13 @@ enum Report {
     Bytes(Stream, Vec<u8>),
 }
 
-/// A running command. It is killed if the task ends first.
+/// A running command. If the task ends first, it is killed with all that it started.
 struct Piped<'p> {
     task: &'p Task<'p>,
     origin: &'p Origin,
     name: String,
     child: Child,
+    has_ended: bool,
     reports: Receiver<Report>,
     unfed_chunks: usize,
     /// The unfinished last line of stdout, and of stderr.
@@ -38,9 +42,10 @@ struct Piped<'p> {
 
 impl Drop for Piped<'_> {
     fn drop(&mut self) {
-        // Both fail only if the command has ended.
-        self.child.kill().ok();
-        self.child.wait().ok();
+        if !self.has_ended {
+            kill_process_group(Pid::from_child(&self.child), Signal::KILL).ok();
+            self.child.wait().ok();
+        }
     }
 }
 
@@ -77,6 +82,8 @@ impl<'p> Piped<'p> {
         };
         let (program, arguments) = command.split_first().ok_or_else(|| failure(origin, "needs a command"))?;
         let mut child = (Command::new(program).args(arguments))
+            // Out of the reach of Ctrl-C, on which a command may end with status 0, as if its output were whole.
+            .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
@@ -90,6 +97,7 @@ impl<'p> Piped<'p> {
             origin,
             name: name.clone(),
             child,
+            has_ended: false,
             reports,
             unfed_chunks: 0,
             partial: Default::default(),
@@ -176,6 +184,7 @@ impl<'p> Piped<'p> {
             let status =
                 self.child.try_wait().map_err(|e| failure(self.origin, format_args!("lost its command: {e}")))?;
             if let Some(status) = status {
+                self.has_ended = true;
                 return Ok(status);
             }
             std::thread::sleep(pause);

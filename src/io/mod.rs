@@ -14,6 +14,7 @@ mod objects;
 mod options;
 mod part;
 mod paths;
+mod scratch;
 mod split;
 mod staging;
 mod text;
@@ -24,6 +25,7 @@ pub use abandoned::{occupy, remove_abandoned};
 pub use error::IoError;
 pub use options::{Format, ReadOptions, WriteOptions};
 pub use part::{PartWriter, WriteStats};
+pub use scratch::scratch_folder;
 pub use split::{ReadStats, Split, plan, plan_saved_objects, read};
 pub use staging::{Staging, Target};
 

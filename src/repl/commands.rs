@@ -1,6 +1,6 @@
 //! The `:commands`: one table for running, listing and completing them.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{self, Stdio};
@@ -63,7 +63,7 @@ const OWN: &[Own] = &[
           help: "Results echo as if typed. It stops at the first error.",
           run: |shell, call| shell.run_file(&ScriptFile::read(&call.path(call.arguments)?)?, call.results).map(drop) },
     Own { name: "save", usage: ":save [-f] FILE", summary: "Write the statements that succeeded as a script", takes: Takes::Path,
-          help: "The script gives the same results when run or replayed. To replace a file that this session did not save, give -f.",
+          help: "The script gives the same results when run or replayed. To replace a file that holds anything but this session's earlier statements, give -f.",
           run: save },
     Own { name: "replay", usage: ":replay [FILE]", summary: "Reset and run the session again, or show FILE running", takes: Takes::Path,
           help: "Without FILE it runs the statements that succeeded in a new session, which takes this one's place if they succeed again.",
@@ -212,14 +212,15 @@ fn save(shell: &mut Shell, call: &Call) -> Result {
     let forced = call.arguments.strip_prefix("-f").filter(|rest| rest.is_empty() || rest.starts_with(' '));
     let path = call.path(forced.map_or(call.arguments, str::trim_start))?;
     let script = shell.workspace.journal.script();
-    // What this session saved, and nobody has changed since, is no loss.
-    let is_ours = |text: Vec<u8>| text.is_empty() || shell.saved.iter().any(|saved| saved.as_bytes() == text);
-    if forced.is_none() && path.is_file() && !std::fs::read(&path).is_ok_and(is_ours) {
-        let error = ScriptError::new(format!("{} exists", path.display()));
-        return Err(error.help(format!("`:save -f {}` replaces it", call.arguments)));
-    }
-    std::fs::write(&path, &script).map_err(cannot("write", &path))?;
-    shell.saved.push(script);
+    // A file is only ever added to, unless the user insists.
+    let kept = if forced.is_none() && path.is_file() { std::fs::read(&path) } else { Ok(Vec::new()) };
+    let Some(rest) = kept.ok().and_then(|kept| script.as_bytes().strip_prefix(&kept[..])) else {
+        let error = ScriptError::new(format!("{} exists, and holds lines that this session lacks", path.display()));
+        return Err(error.help(format!("choose another name, or replace it with `:save -f {}`", call.arguments)));
+    };
+    let is_whole = rest.len() == script.len();
+    let file = std::fs::File::options().create(true).write(true).truncate(is_whole).append(!is_whole).open(&path);
+    file.and_then(|mut file| file.write_all(rest)).map_err(cannot("write", &path))?;
     let statements = count(shell.workspace.journal.statements(), "statement");
     shell.print(&format!("Saved {statements} to {}.", printable(&path.display().to_string())))
 }

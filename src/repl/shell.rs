@@ -67,8 +67,6 @@ pub struct Shell {
     pub silent: bool,
     /// Set by `:time`.
     pub timed: bool,
-    /// The scripts that `:save` wrote.
-    pub saved: Vec<String>,
     /// How many files are running, one inside the other.
     depth: usize,
     settings: Settings,
@@ -116,7 +114,6 @@ impl Shell {
             line: 1,
             silent: false,
             timed: false,
-            saved: Vec::new(),
             depth: 0,
             settings,
             sources,

@@ -1,11 +1,12 @@
-//! Ctrl-C, requests to terminate, and want of memory. All stop the work in an orderly way, so that temporary files go.
+//! Ctrl-C, a hang-up, a request to terminate, and want of memory. All stop the work in an orderly way, so that
+//! temporary files go.
 
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::SeqCst};
 use std::time::Duration;
 
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator;
 
 use crate::lang::{ErrorKind, Interrupt, ScriptError};
@@ -34,6 +35,10 @@ impl Signals {
         // Set in the handler itself, so that a Ctrl-C cannot arrive late and stop the next statement.
         signal_hook::flag::register(SIGINT, signals.interrupt.clone())?;
         let mut incoming = iterator::Signals::new([SIGINT, SIGTERM])?;
+        // Under `nohup`, the run must outlast its terminal.
+        if !is_ignored(SIGHUP) {
+            incoming.add_signal(SIGHUP)?;
+        }
         let shared = signals.clone();
         std::thread::Builder::new().name("signals".to_owned()).spawn(move || {
             if let Some(signal) = incoming.forever().find(|signal| *signal != SIGINT || !shared.attended.load(SeqCst)) {
@@ -96,5 +101,14 @@ impl Signals {
             0 => (self.interrupted() && !self.is_out_of_memory() && !self.attended.load(SeqCst)).then_some(INTERRUPTED),
             status => Some(status),
         }
+    }
+}
+
+#[allow(unsafe_code, reason = "no safe call asks for a signal's action")]
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and with no new action the call only fills in the old one.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &raw mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
     }
 }

@@ -28,10 +28,10 @@ pub struct Store {
 }
 
 impl Store {
-    /// A store that spills into `folder`, or by default the system's folder for temporary files.
+    /// A store that spills into `folder`, or by default into a folder for temporary files that is on a disk.
     pub fn new(budget: Budget, folder: Option<PathBuf>) -> Result<Self, StorageError> {
         super::process::fit_to(budget.limit());
-        let [lasting, scratch] = [(); 2].map(|()| Log::new(folder.clone().unwrap_or_else(std::env::temp_dir)));
+        let [lasting, scratch] = [(); 2].map(|()| Log::new(folder.clone().unwrap_or_else(crate::io::scratch_folder)));
         if folder.is_some() {
             lasting.prepare()?;
         }

@@ -1,10 +1,13 @@
-//! Reading and saving files, through the library.
+//! Reading and saving files, through the library and the binary.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+#[path = "../common/mod.rs"]
+mod common;
 mod csv;
 mod json;
 mod objects;
 mod saving;
+mod signals;
 mod splits;
 mod text;
 

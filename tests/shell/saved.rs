@@ -71,3 +71,13 @@ proptest! {
         prop_assert_eq!(results(&script), prints);
     }
 }
+
+#[test]
+fn a_save_never_drops_what_an_earlier_one_wrote() {
+    for after in ["", "let b = 2\n"] {
+        let dir = folder(&[]);
+        let session = format!("let a = 1\n:save s.rhai\na += 1\n:replay\n:save s.rhai\n:reset\n{after}:save s.rhai\n");
+        assert!(shell(&[]).dir(&dir).stdin(session).run().failed().contains(":save -f s.rhai"));
+        assert_eq!(std::fs::read_to_string(dir.path().join("s.rhai")).unwrap(), "let a = 1;\na += 1;\n");
+    }
+}
